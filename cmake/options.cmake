@@ -1,0 +1,29 @@
+option(CULPRIT_BUILD_TESTS "Build the tests" ON)
+option(CULPRIT_WERROR "Treat warnings as errors" OFF)
+option(CULPRIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Parsing library headers is most of the compiler's and clang-tidy's time, so a unity build pays
+# for them once for each library. Names local to a file must be unique within its library.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
+
+# Designated initialisers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+if(CULPRIT_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(CULPRIT_SANITIZE)
+  add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()

@@ -1,0 +1,29 @@
+# culprit_library(NAME [DEPENDENCY...]): the library culprit_NAME, from this folder's sources.
+function(culprit_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(culprit_${name} STATIC ${sources})
+  target_include_directories(culprit_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(culprit_${name} PUBLIC ${ARGN})
+endfunction()
+
+# culprit_unit_tests(NAME [DEPENDENCY...]): the program NAME_tests, from this folder's sources.
+function(culprit_unit_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  target_compile_definitions(${name}_tests PRIVATE CULPRIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Optimising test bodies costs far more time than it saves.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  add_test(NAME unit.${name} COMMAND ${name}_tests)
+  set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 600)
+endfunction()
+
+# Adds each folder below this one that has a CMakeLists.txt.
+function(culprit_add_folders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    get_filename_component(folder ${list} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()

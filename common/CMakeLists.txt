@@ -1,0 +1,2 @@
+culprit_library(common fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Threads::Threads
+                ${CMAKE_DL_LIBS})

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+namespace culprit {
+
+enum class Severity { error, warning, note };
+constexpr auto names_of(Severity /*tag*/) {
+  return std::array{"error", "warning", "note"};
+}
+
+// A cause. Fields that do not apply are empty.
+struct Finding {
+  std::string code;
+  Severity severity = Severity::note;
+  std::string node;                // where it is on one node
+  std::vector<std::string> nodes;  // where several share it
+  std::string device;
+  std::string summary;
+  std::string seen;
+  std::string expected;
+  std::string where;      // file and line, or node and path
+  std::string next;       // what to run or do
+  std::string caused_by;  // the code of the finding that this one follows from
+};
+
+}  // namespace culprit

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/units.h"
+
+namespace culprit {
+
+using NodeId = int;  // a node's place in Inventory::nodes
+
+constexpr int kMostRails = 64;
+constexpr int kMostGpus = 64;
+
+enum class Backend { host, nccl, driver };
+constexpr auto names_of(Backend /*tag*/) {
+  return std::array{"host", "nccl", "driver"};
+}
+
+enum class Transport { tcp, verbs, driver };
+constexpr auto names_of(Transport /*tag*/) {
+  return std::array{"tcp", "verbs", "driver"};
+}
+
+// One data port.
+struct Nic {
+  std::string name;  // mlx5_3; mlx5_3:2 for a second port; eth1 for a plain NIC
+  int rail = 0;
+  std::optional<Bandwidth> rate;  // as reported; none for virtual ports, whose rate is made up
+  std::optional<Bandwidth> pcie_limit;  // what its slot can carry at best
+  bool up = true;
+  std::optional<int> gpu;  // the local rank that it serves
+  std::string leaf;        // its own switch, where that differs from the node's
+  std::string id;          // GUID or MAC address
+};
+
+struct Gpu {
+  std::string pci_address;
+  std::string uuid;
+  std::string model;
+};
+
+struct Node {
+  std::string name;
+  int slots = 1;          // for the hostfile
+  std::vector<Nic> nics;  // by rail; a missing port leaves a gap in the numbers
+  std::vector<Gpu> gpus;  // by local rank; empty on the host backend
+  std::string leaf;       // empty if not known
+  std::optional<Bandwidth>
+      inside_busbw;     // of a ring among its own GPUs, where the hardware is known
+  std::string skipped;  // why it takes no part in trials; empty if it does
+
+  const Nic* nic_on(int rail) const {
+    for (const Nic& nic : nics) {
+      if (nic.rail == rail) return &nic;
+    }
+    return nullptr;
+  }
+};
+
+struct Inventory {
+  std::vector<Node> nodes;  // in hostfile order
+  Backend backend = Backend::host;
+  Transport transport = Transport::tcp;
+  Bytes max_bytes = Bytes::gib(1);  // the largest buffer that a collective may use
+};
+
+}  // namespace culprit

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/inventory.h"
+#include "common/units.h"
+
+namespace culprit {
+
+// `automatic` is the job's own settings, with nothing forced.
+enum class Algorithm { ring, automatic };
+constexpr auto names_of(Algorithm /*tag*/) {
+  return std::array{"ring", "auto"};
+}
+
+enum class Memory { host, gpu };
+constexpr auto names_of(Memory /*tag*/) {
+  return std::array{"host", "gpu"};
+}
+
+// All-reduce busbw. One node alone measures the links inside it.
+struct Collective {
+  std::vector<NodeId> nodes;  // in ring order
+  std::vector<Bytes> sizes;   // ascending
+  Algorithm algorithm = Algorithm::ring;
+  std::vector<int> rails;  // only these rails and their GPUs; empty for all
+  bool operator==(const Collective&) const = default;
+};
+
+struct Port {
+  NodeId node = 0;
+  int rail = 0;
+  bool operator==(const Port&) const = default;
+};
+
+// Writes in one direction.
+struct Write {
+  Port from;
+  Port to;
+  Memory memory = Memory::host;
+  bool operator==(const Write&) const = default;
+};
+
+// One GPU alone. Comparable only with other GPUs.
+struct RankProbe {
+  NodeId node = 0;
+  int local_rank = 0;
+  bool operator==(const RankProbe&) const = default;
+};
+
+using Environment = std::map<std::string, std::string>;
+
+struct Trial {
+  std::variant<Collective, Write, RankProbe> what;
+  Seconds duration{0.25};  // how long to take samples, after warming up
+  Seconds timeout{10};     // for connecting and measuring; starting a probe has its own deadline
+  Environment env;
+  bool operator==(const Trial&) const = default;
+};
+
+enum class Status { ok, timeout, wrong, error, unsupported };
+constexpr auto names_of(Status /*tag*/) {
+  return std::array{"ok", "timeout", "wrong", "error", "unsupported"};
+}
+
+struct Result {
+  Status status = Status::ok;
+  std::vector<Bandwidth> samples;         // at the largest size, in order of time; five is usual
+  std::vector<Bandwidth> curve;           // one for each size, where there are several
+  std::vector<Bandwidth> queue_pairs;     // a write's rate on each queue pair or connection
+  std::map<std::string, double> figures;  // a rank probe's separate speeds; higher is better
+  bool host_limited = false;              // the CPU set the pace, so this says nothing of the NICs
+  std::string message;
+  std::string phase;        // where it failed: start, connect or measure
+  std::string reported_by;  // a node's name
+  bool operator==(const Result&) const = default;
+};
+
+}  // namespace culprit

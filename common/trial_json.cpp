@@ -1,0 +1,281 @@
+#include "common/trial_json.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <unordered_set>
+
+#include "common/names.h"
+
+namespace culprit {
+namespace {
+
+void put_text(Json& json, const char* key, const std::string& text) {
+  if (!text.empty()) json[key] = printable(text);
+}
+
+// An optional field may be left out or null.
+bool has_field(const Json& json, const char* key) {
+  const auto field = json.find(key);
+  return field != json.end() && !field->is_null();
+}
+
+template <typename Value>
+Value field_or(const Json& json, const char* key, Value fallback) {
+  return has_field(json, key) ? json.at(key).get<Value>() : std::move(fallback);
+}
+
+std::string text_field(const Json& json, const char* key) {
+  return field_or(json, key, std::string());
+}
+
+const Json& list_field(const Json& json, const char* key) {
+  static const Json none = Json::array();
+  if (!has_field(json, key)) return none;
+  if (!json.at(key).is_array()) throw BadInput(fmt::format("'{}' is not a list", key));
+  return json.at(key);
+}
+
+int number_below(const Json& json, int limit, std::string_view what) {
+  const auto number = json.get<double>();
+  if (number < 0 || number >= limit || number != std::floor(number)) {
+    throw BadInput(fmt::format("{} {} is not from 0 to {}", what, number, limit - 1));
+  }
+  return static_cast<int>(number);
+}
+
+Bytes decode_bytes(const Json& json) {
+  const auto count = json.get<double>();
+  if (count < 1 || count > 1e18) throw BadInput(fmt::format("{} is not a size in bytes", count));
+  return {static_cast<std::uint64_t>(count)};
+}
+
+void put_rates(Json& json, const char* key, const std::vector<Bandwidth>& rates) {
+  if (rates.empty()) return;
+  Json& list = json[key] = Json::array();
+  for (const Bandwidth rate : rates) list.push_back(rate.gbytes());
+}
+
+std::vector<Bandwidth> rates_field(const Json& json, const char* key) {
+  std::vector<Bandwidth> rates;
+  for (const Json& item : list_field(json, key)) {
+    const auto gbytes = item.get<double>();
+    if (gbytes < 0 || gbytes > 1e12) throw BadInput(fmt::format("'{}' holds {} GB/s", key, gbytes));
+    rates.push_back(Bandwidth::from_gbytes(gbytes));
+  }
+  return rates;
+}
+
+std::optional<Bandwidth> gbits_field(const Json& json, const char* key) {
+  const double gbits = field_or(json, key, 0.0);
+  if (gbits <= 0) return {};
+  return Bandwidth::from_gbits(gbits);
+}
+
+Json encode_nic(const Nic& nic) {
+  Json json{{"name", nic.name}, {"rail", nic.rail}};
+  if (nic.rate) json["gbit"] = nic.rate->gbits();
+  if (nic.pcie_limit) json["pcie_gbit"] = nic.pcie_limit->gbits();
+  if (!nic.up) json["up"] = false;
+  if (nic.gpu) json["gpu"] = *nic.gpu;
+  put_text(json, "switch", nic.leaf);
+  put_text(json, "id", nic.id);
+  return json;
+}
+
+Nic decode_nic(const Json& json) {
+  Nic nic{.name = json.at("name").get<std::string>(),
+          .rail = number_below(json.at("rail"), kMostRails, "rail"),
+          .rate = gbits_field(json, "gbit"),
+          .pcie_limit = gbits_field(json, "pcie_gbit"),
+          .up = field_or(json, "up", true),
+          .leaf = text_field(json, "switch"),
+          .id = text_field(json, "id")};
+  if (has_field(json, "gpu")) nic.gpu = number_below(json.at("gpu"), kMostGpus, "GPU");
+  return nic;
+}
+
+Json encode_port(const Port& port, const Inventory& inventory) {
+  const Node& node = inventory.nodes.at(port.node);
+  Json json;
+  json["node"] = node.name;
+  json["nic"] = node.nic_on(port.rail)->name;
+  return json;
+}
+
+}  // namespace
+
+Json encode(const Node& node) {
+  Json json{{"name", node.name}, {"slots", node.slots}, {"ranks", node.gpus.size()}};
+  put_text(json, "switch", node.leaf);
+  put_text(json, "skipped", node.skipped);
+  if (node.inside_busbw) json["inside_gbit"] = node.inside_busbw->gbits();
+  json["nics"] = Json::array();
+  for (const Nic& nic : node.nics) json["nics"].push_back(encode_nic(nic));
+  if (!node.gpus.empty() && !node.gpus.front().pci_address.empty()) {
+    for (const Gpu& gpu : node.gpus) {
+      json["gpus"].push_back({{"pci", gpu.pci_address}, {"uuid", gpu.uuid}, {"model", gpu.model}});
+    }
+  }
+  return json;
+}
+
+Node decode_node(const Json& json) {
+  Node node{.name = json.at("name").get<std::string>(),
+            .leaf = text_field(json, "switch"),
+            .inside_busbw = gbits_field(json, "inside_gbit"),
+            .skipped = text_field(json, "skipped")};
+  if (node.name.empty()) throw BadInput("a node has an empty name");
+  for (const Json& nic : list_field(json, "nics")) node.nics.push_back(decode_nic(nic));
+  std::sort(node.nics.begin(), node.nics.end(),
+            [](const Nic& a, const Nic& b) { return a.rail < b.rail; });
+  for (std::size_t i = 1; i < node.nics.size(); ++i) {
+    if (node.nics[i].rail != node.nics[i - 1].rail) continue;
+    throw BadInput(fmt::format("{} has two NICs on rail {}", quote(node.name), node.nics[i].rail));
+  }
+  for (const Json& gpu : list_field(json, "gpus")) {
+    node.gpus.push_back(
+        {text_field(gpu, "pci"), text_field(gpu, "uuid"), text_field(gpu, "model")});
+  }
+  const int ranks =
+      has_field(json, "ranks") ? number_below(json.at("ranks"), kMostGpus + 1, "ranks") : 0;
+  node.gpus.resize(ranks);
+  node.slots = field_or(json, "slots", std::max(ranks, 1));
+  return node;
+}
+
+Json encode(const Inventory& inventory) {
+  Json json{{"backend", name_of(inventory.backend)},
+            {"transport", name_of(inventory.transport)},
+            {"max_bytes", inventory.max_bytes.count}};
+  Json& nodes = json["nodes"] = Json::array();
+  for (const Node& node : inventory.nodes) nodes.push_back(encode(node));
+  return json;
+}
+
+Inventory decode_inventory(const Json& json) {
+  Inventory inventory{
+      .backend = parse_name<Backend>(field_or<std::string>(json, "backend", "driver")),
+      .transport = parse_name<Transport>(field_or<std::string>(json, "transport", "driver"))};
+  if (has_field(json, "max_bytes")) inventory.max_bytes = decode_bytes(json.at("max_bytes"));
+  std::unordered_set<std::string> names;
+  for (const Json& item : list_field(json, "nodes")) {
+    const Node& node = inventory.nodes.emplace_back(decode_node(item));
+    if (!names.insert(node.name).second) {
+      throw BadInput(fmt::format("two nodes are called {}", quote(node.name)));
+    }
+  }
+  if (inventory.nodes.empty()) throw BadInput("there are no nodes");
+  return inventory;
+}
+
+Json encode(const Result& result) {
+  Json json;
+  json["status"] = name_of(result.status);
+  put_rates(json, "samples", result.samples);
+  put_rates(json, "curve", result.curve);
+  put_rates(json, "queue_pairs", result.queue_pairs);
+  if (!result.figures.empty()) json["figures"] = result.figures;
+  if (result.host_limited) json["host_limited"] = true;
+  put_text(json, "message", result.message);
+  put_text(json, "phase", result.phase);
+  put_text(json, "reported_by", result.reported_by);
+  return json;
+}
+
+Result decode_result(const Json& json) {
+  Result result{.status = parse_name<Status>(json.at("status").get<std::string>()),
+                .samples = rates_field(json, "samples"),
+                .curve = rates_field(json, "curve"),
+                .queue_pairs = rates_field(json, "queue_pairs"),
+                .figures = field_or(json, "figures", std::map<std::string, double>()),
+                .host_limited = field_or(json, "host_limited", false),
+                .message = text_field(json, "message"),
+                .phase = text_field(json, "phase"),
+                .reported_by = text_field(json, "reported_by")};
+  return result;
+}
+
+Json encode(const Trial& trial, const Inventory& inventory) {
+  Json json;
+  if (const auto* collective = std::get_if<Collective>(&trial.what)) {
+    json["kind"] = "collective";
+    for (const NodeId id : collective->nodes) json["nodes"].push_back(inventory.nodes.at(id).name);
+    for (const Bytes size : collective->sizes) json["sizes"].push_back(size.count);
+    json["algorithm"] = name_of(collective->algorithm);
+    if (!collective->rails.empty()) json["rails"] = collective->rails;
+  } else if (const auto* write = std::get_if<Write>(&trial.what)) {
+    json["kind"] = "write";
+    json["from"] = encode_port(write->from, inventory);
+    json["to"] = encode_port(write->to, inventory);
+    json["memory"] = name_of(write->memory);
+  } else {
+    const auto& probe = std::get<RankProbe>(trial.what);
+    json["kind"] = "rank";
+    json["node"] = inventory.nodes.at(probe.node).name;
+    json["local_rank"] = probe.local_rank;
+  }
+  json["duration_s"] = trial.duration.count();
+  json["timeout_s"] = trial.timeout.count();
+  if (!trial.env.empty()) json["env"] = trial.env;
+  return json;
+}
+
+TrialDecoder::TrialDecoder(const Inventory& inventory) : inventory_(inventory) {
+  for (const Node& node : inventory.nodes)
+    ids_.emplace(node.name, static_cast<NodeId>(ids_.size()));
+}
+
+NodeId TrialDecoder::node_named(const std::string& name) const {
+  const auto found = ids_.find(name);
+  if (found == ids_.end()) throw BadInput(fmt::format("there is no node {}", quote(name)));
+  return found->second;
+}
+
+Port TrialDecoder::decode_port(const Json& json) const {
+  const NodeId id = node_named(json.at("node").get<std::string>());
+  const auto name = json.at("nic").get<std::string>();
+  for (const Nic& nic : inventory_.nodes[id].nics) {
+    if (nic.name == name) return {id, nic.rail};
+  }
+  throw BadInput(fmt::format("{} has no NIC {}", quote(inventory_.nodes[id].name), quote(name)));
+}
+
+Collective TrialDecoder::decode_collective(const Json& json) const {
+  Collective collective{.algorithm =
+                            parse_name<Algorithm>(json.at("algorithm").get<std::string>())};
+  for (const Json& name : list_field(json, "nodes")) {
+    collective.nodes.push_back(node_named(name.get<std::string>()));
+  }
+  for (const Json& size : list_field(json, "sizes")) collective.sizes.push_back(decode_bytes(size));
+  for (const Json& rail : list_field(json, "rails")) {
+    collective.rails.push_back(number_below(rail, kMostRails, "rail"));
+  }
+  if (collective.nodes.empty() || collective.sizes.empty()) {
+    throw BadInput("a collective needs nodes and sizes");
+  }
+  return collective;
+}
+
+Trial TrialDecoder::decode(const Json& json) const {
+  Trial trial;
+  const auto kind = json.at("kind").get<std::string>();
+  if (kind == "collective") {
+    trial.what = decode_collective(json);
+  } else if (kind == "write") {
+    trial.what = Write{decode_port(json.at("from")), decode_port(json.at("to")),
+                       parse_name<Memory>(json.at("memory").get<std::string>())};
+  } else if (kind == "rank") {
+    const NodeId id = node_named(json.at("node").get<std::string>());
+    const auto gpus = static_cast<int>(inventory_.nodes[id].gpus.size());
+    trial.what = RankProbe{id, number_below(json.at("local_rank"), gpus, "local rank")};
+  } else {
+    throw BadInput(fmt::format("{} is not a kind of trial", quote(kind)));
+  }
+  trial.duration = Seconds(field_or(json, "duration_s", trial.duration.count()));
+  trial.timeout = Seconds(field_or(json, "timeout_s", trial.timeout.count()));
+  trial.env = field_or(json, "env", Environment());
+  return trial;
+}
+
+}  // namespace culprit

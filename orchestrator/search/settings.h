@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "common/units.h"
+
+namespace culprit {
+
+enum class Strategy { automatic, halves };
+constexpr auto names_of(Strategy /*tag*/) {
+  return std::array{"auto", "halves"};
+}
+
+struct Thresholds {
+  // A healthy ring carries 0.92 to 0.96 of its NICs' summed rate. The report expects this much.
+  double ring_efficiency = 0.92;
+  // Below this share of the wire a trial is slow, whatever its peers do. It is well under the
+  // healthy range, so that a cluster that is merely old is not blamed.
+  double wire_floor = 0.78;
+  // This far below its peers a trial is slow: half way to the mildest fault worth naming (15%),
+  // and a little more. It widens by itself where the peers scatter.
+  double peer_tolerance = 0.09;
+  // How sure the search must be before it names a part.
+  double confidence = 0.999;
+};
+
+// Everything besides the measurements that decides a plan or a verdict. The journal keeps it.
+struct SearchSettings {
+  Strategy strategy = Strategy::automatic;
+  std::optional<Bandwidth> link_rate;
+  std::optional<Bandwidth> expect;
+  std::optional<Bytes> min_bytes;
+  std::optional<Bytes> max_bytes;
+  std::optional<double> step_factor;
+  std::optional<Seconds> trial_timeout;  // default: follows from each trial's expected time
+  bool survey = false;
+  bool stress_spine = false;
+  std::uint32_t rotation = 0;  // differs from run to run, and picks a survey's partners
+  Thresholds thresholds;
+};
+
+}  // namespace culprit

@@ -1,0 +1,2 @@
+find_package(GTest CONFIG REQUIRED)
+culprit_add_folders()

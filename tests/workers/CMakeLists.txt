@@ -1,0 +1,1 @@
+culprit_add_folders()

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "common/json.h"
+#include "common/trial.h"
+
+namespace culprit {
+
+enum class Role { host_ring, write_source, write_target, nccl_rank, gpu_probe };
+constexpr auto names_of(Role /*tag*/) {
+  return std::array{"host-ring", "write-source", "write-target", "nccl-rank", "gpu-probe"};
+}
+
+// What is the same for every task of a run.
+struct ProbeSettings {
+  std::string token;  // random; a peer that cannot show it is turned away
+  Transport transport = Transport::tcp;
+  std::uint16_t first_port = 0;  // where TCP listeners may bind; 0 for anywhere
+  std::uint16_t last_port = 0;
+};
+
+// One member's share of a trial.
+struct Task {
+  std::uint64_t trial = 0;  // unique within the run, and the same for all members
+  Role role = Role::host_ring;
+  int position = 0;  // in the ring; a write's source is 0 and its target 1
+  int members = 1;
+  std::vector<std::string> nics;  // Nic::name, in order of rail
+  std::optional<int> gpu;         // local rank
+  Memory memory = Memory::host;
+  Algorithm algorithm = Algorithm::ring;
+  std::vector<Bytes> sizes;
+  Seconds duration{0.25};
+};
+
+// Thrown by any step of a measurement. The probe reports it as a Result.
+class MeasurementFailure : public std::runtime_error {
+ public:
+  MeasurementFailure(Status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
+  Status status() const { return status_; }
+
+ private:
+  Status status_;
+};
+
+// A task in a probe process, on a thread of its own. Every member finishes each step before any
+// starts the next, and none is destroyed until all have reported.
+class Measurement {
+ public:
+  virtual ~Measurement() = default;
+
+  // What a peer needs in order to reach this member. It travels over MPI.
+  virtual Json offer() = 0;
+  // The offers of the members before and after this one, and of member 0.
+  virtual void connect(const Json& previous, const Json& next, const Json& first,
+                       Deadline deadline) = 0;
+  // A member that times nothing gives no samples. The trial's result is the slowest member's.
+  virtual Result measure(Deadline deadline) = 0;
+};
+
+}  // namespace culprit
