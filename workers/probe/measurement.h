@@ -3,11 +3,11 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "common/json.h"
+#include "common/measurement_failure.h"
 #include "common/trial.h"
 
 namespace culprit {
@@ -37,17 +37,6 @@ struct Task {
   Algorithm algorithm = Algorithm::ring;
   std::vector<Bytes> sizes;
   Seconds duration{0.25};
-};
-
-// Thrown by any step of a measurement. The probe reports it as a Result.
-class MeasurementFailure : public std::runtime_error {
- public:
-  MeasurementFailure(Status status, const std::string& message)
-      : std::runtime_error(message), status_(status) {}
-  Status status() const { return status_; }
-
- private:
-  Status status_;
 };
 
 // A task in a probe process, on a thread of its own. Every member finishes each step before any
