@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "common/json.h"
+#include "orchestrator/journal/journal.h"
+#include "orchestrator/journal/sink.h"
+
+namespace culprit {
+
+// Keeps a run's Journal, and writes each addition to a sink at once.
+class Recorder {
+ public:
+  // Begins a run.
+  Recorder(JournalSink& sink, Inventory inventory, const SearchSettings& settings);
+  // Carries on a run whose records the sink already holds.
+  Recorder(JournalSink& sink, Journal so_far);
+
+  void add(MeasuredRound round);
+  void add(const LostNode& lost);  // once for each node; repeats are dropped
+  void add(const Finding& finding);
+  void add_not_checked(const std::string& what);
+  void attach(const std::string& kind, const Json& json);
+  // `cut_short` says why the run ended early, as a sentence: "Interrupted by SIGTERM."
+  void end(const std::string& cut_short = "");
+
+  const Journal& journal() const { return journal_; }
+  const Observations& observations() const { return journal_.observations; }
+
+ private:
+  Json begin_record(const char* kind);
+  void write(const Json& record);
+
+  JournalSink& sink_;
+  Journal journal_;
+  Clock::time_point origin_;  // when it would have begun, had it never paused
+};
+
+}  // namespace culprit

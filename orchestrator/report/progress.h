@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdio>
+
+#include "orchestrator/search/observations.h"
+
+namespace culprit {
+
+// A line for each round. A terminal also shows the round that is running.
+class Progress {
+ public:
+  explicit Progress(std::FILE* stream = stderr);
+
+  void begin(const Observations& so_far, const Round& round);
+  void finish(const Observations& with_the_round);
+
+ private:
+  std::FILE* stream_;
+  bool terminal_;
+};
+
+}  // namespace culprit

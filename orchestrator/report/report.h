@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "common/errors.h"
+#include "orchestrator/journal/journal.h"
+#include "orchestrator/search/diagnosis.h"
+
+namespace culprit {
+
+// What every form of the report is drawn from. The journal must outlive it.
+struct Report {
+  const Journal& journal;
+  // The search's, with the journal's and the inspection's findings and omissions merged in, and
+  // the verdict that follows from them all.
+  Diagnosis diagnosis;
+  std::filesystem::path folder;  // as the steps name it
+
+  const Inventory& inventory() const { return journal.observations.inventory; }
+  const std::string& name(NodeId node) const { return inventory().nodes.at(node).name; }
+};
+
+// Judges a run. `run` and `report` both come here, so they cannot disagree.
+Report assess(const Journal& journal, const std::filesystem::path& folder);
+
+// The last step of assess(), for a diagnosis that has all its findings.
+Report make_report(const Journal& journal, Diagnosis diagnosis,
+                   const std::filesystem::path& folder);
+
+ExitStatus exit_status(Verdict verdict);
+
+}  // namespace culprit
