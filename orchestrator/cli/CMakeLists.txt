@@ -1,0 +1,12 @@
+culprit_library(cli
+  culprit_agent
+  CLI11::CLI11
+  yaml-cpp::yaml-cpp
+)
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS
+  "CULPRIT_VERSION=\"${PROJECT_VERSION}\";CULPRIT_DESCRIPTION=\"${PROJECT_DESCRIPTION}\"")
+
+add_executable(culprit main.cpp)
+target_link_libraries(culprit PRIVATE culprit_cli)
+set_target_properties(culprit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS culprit)

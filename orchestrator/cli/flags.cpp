@@ -1,0 +1,67 @@
+#include "orchestrator/cli/flags.h"
+
+#include <charconv>
+
+namespace culprit {
+
+void Flag::give(const std::string& value) {
+  try {
+    if (value.empty()) throw BadInput("its value is empty");
+    set(value);
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", long_name(), error.what()));
+  }
+  given.push_back(value);
+}
+
+long long parse_integer_between(const std::string& text, long long least, long long most) {
+  const auto number = parse_integer(trim(text));
+  if (!number || *number < least || *number > most) {
+    throw BadInput(fmt::format("{} is not a whole number from {} to {}", quote(text), least, most));
+  }
+  return *number;
+}
+
+double parse_number_between(const std::string& text, double least, double most) {
+  const std::string_view digits = trim(text);
+  const char* const end = digits.data() + digits.size();
+  double number = 0;
+  const auto [stop, error] = std::from_chars(digits.data(), end, number);
+  const bool in_range = number >= least && number <= most;  // false for NaN
+  if (error != std::errc{} || stop != end || !in_range) {
+    throw BadInput(fmt::format("{} is not a number from {} to {}", quote(text), least, most));
+  }
+  return number;
+}
+
+bool parse_boolean(const std::string& text) {
+  const std::string word = to_lower(text);
+  if (is_one_of(word, {"true", "yes", "on", "1"})) return true;
+  if (is_one_of(word, {"false", "no", "off", "0"})) return false;
+  throw BadInput(fmt::format("{} is not one of: true, false", quote(text)));
+}
+
+Flag& Flags::add(std::string names, std::string value_name, std::string help, Setter set) {
+  flags_.push_back({std::move(names), std::move(value_name), std::move(help), std::move(set)});
+  return flags_.back();
+}
+
+Flag& Flags::toggle(std::string names, bool& target, std::string help) {
+  return parsed(std::move(names), "", target, parse_boolean, std::move(help));
+}
+
+Flag& Flags::argument(std::string name, std::string& target, std::string help) {
+  Flag& flag = text(std::move(name), "", target, std::move(help));
+  flag.required = true;
+  return flag;
+}
+
+Flag& Flags::arguments(std::string name, std::vector<std::string>& target, std::string help) {
+  Flag& flag = add(std::move(name), "", std::move(help),
+                   [&target](const std::string& value) { target.push_back(value); });
+  flag.required = true;
+  flag.repeats = true;
+  return flag;
+}
+
+}  // namespace culprit

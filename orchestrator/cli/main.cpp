@@ -1,0 +1,60 @@
+#include <spdlog/cfg/helpers.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "orchestrator/cli/command_line.h"
+#include "workers/agent/launcher_variables.h"
+
+namespace culprit {
+namespace {
+
+void log_to_standard_error() {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("culprit"));
+  spdlog::set_pattern("%n: %l: %v");
+  if (const char* level = std::getenv("CULPRIT_LOG")) {
+    spdlog::cfg::helpers::load_levels(level);
+    spdlog::set_pattern("%T.%e %n[%P]: %l: %v");
+  }
+}
+
+ExitStatus dispatch(const std::vector<std::string>& words) {
+  // All ranks have the same command line, so one speaks for them. The others succeed, because a
+  // launcher ends the job at the first failure, which could be before that one has spoken.
+  const bool speaks = launcher_variables().rank == 0;
+  Invocation invocation;
+  try {
+    invocation = parse_command_line(command_table(), words);
+  } catch (const BadInput&) {
+    if (speaks) throw;
+    return ExitStatus::ok;
+  }
+  if (invocation.text.empty()) return invocation.command->run(invocation.flags);
+  if (speaks) print_result(invocation.text);
+  return ExitStatus::ok;
+}
+
+ExitStatus run_program(const std::vector<std::string>& words) {
+  try {
+    return dispatch(words);
+  } catch (const Error& error) {
+    spdlog::error(error.what());
+    return error.status();
+  } catch (const std::exception& error) {
+    spdlog::error("unexpected failure: {}", printable(error.what()));
+    return ExitStatus::cannot_run;
+  }
+}
+
+}  // namespace
+}  // namespace culprit
+
+int main(int argc, char** argv) {
+  // A peer that has gone, or a file that may not grow, is an error to handle where it happens.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  culprit::log_to_standard_error();
+  return static_cast<int>(culprit::run_program({argv + 1, argv + argc}));
+}

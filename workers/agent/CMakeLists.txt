@@ -1,0 +1,1 @@
+culprit_library(agent culprit_common MPI::MPI_C)

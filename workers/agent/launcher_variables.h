@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+namespace culprit {
+
+// What the launcher told this process, which is known before MPI starts and even if MPI cannot.
+struct LauncherVariables {
+  bool launched = false;  // by mpirun, srun or the like
+  int rank = 0;
+  int size = 1;
+  std::string size_variable;  // where the size came from
+};
+
+LauncherVariables launcher_variables();
+
+}  // namespace culprit
