@@ -10,6 +10,9 @@
 namespace culprit {
 namespace {
 
+// Large enough for any node's peak, and small enough for any GPU.
+constexpr Bytes kDriverDefaultMaxBytes = Bytes::gib(4);
+
 void put_text(Json& json, const char* key, const std::string& text) {
   if (!text.empty()) json[key] = printable(text);
 }
@@ -153,10 +156,10 @@ Json encode(const Inventory& inventory) {
   return json;
 }
 
-Inventory decode_inventory(const Json& json) {
-  Inventory inventory{
-      .backend = parse_name<Backend>(field_or<std::string>(json, "backend", "driver")),
-      .transport = parse_name<Transport>(field_or<std::string>(json, "transport", "driver"))};
+Inventory decode_driver_inventory(const Json& json) {
+  Inventory inventory{.backend = Backend::driver,
+                      .transport = Transport::driver,
+                      .max_bytes = kDriverDefaultMaxBytes};
   if (has_field(json, "max_bytes")) inventory.max_bytes = decode_bytes(json.at("max_bytes"));
   std::unordered_set<std::string> names;
   for (const Json& item : list_field(json, "nodes")) {
@@ -166,6 +169,13 @@ Inventory decode_inventory(const Json& json) {
     }
   }
   if (inventory.nodes.empty()) throw BadInput("there are no nodes");
+  return inventory;
+}
+
+Inventory decode_inventory(const Json& json) {
+  Inventory inventory = decode_driver_inventory(json);
+  inventory.backend = parse_name<Backend>(json.at("backend").get<std::string>());
+  inventory.transport = parse_name<Transport>(json.at("transport").get<std::string>());
   return inventory;
 }
 

@@ -17,6 +17,7 @@ Json encode(const Inventory& inventory);
 Json encode(const Result& result);
 Node decode_node(const Json& json);
 Inventory decode_inventory(const Json& json);
+Inventory decode_driver_inventory(const Json& json);  // it names no backend or transport
 Result decode_result(const Json& json);
 
 // In JSON a trial names its nodes and NICs; in memory it numbers them.

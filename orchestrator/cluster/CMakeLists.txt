@@ -1,0 +1,1 @@
+culprit_library(cluster culprit_common)
