@@ -1,0 +1,1 @@
+culprit_library(inspect culprit_common)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/inventory.h"
+#include "common/json.h"
+#include "workers/inspect/system_files.h"
+
+namespace culprit {
+
+// `other` is a bridge, a tunnel, a bond's member and the like: used only when asked for by name.
+enum class PortKind { rdma, plain, other };
+constexpr auto names_of(PortKind /*tag*/) {
+  return std::array{"rdma", "plain", "other"};
+}
+
+// A port that a node has, whether or not it carries the job's data.
+struct NodePort {
+  Nic nic;  // its rail is not known yet
+  PortKind kind = PortKind::other;
+  std::string netdev;       // an RDMA port's network interface, if it has one
+  std::string pci_address;  // empty for a virtual port
+  bool storage = false;     // an RDMA port that serves no GPU, on a node with GPUs
+};
+
+struct NodePorts {
+  std::vector<NodePort> ports;  // by GPU, then by PCI slot, then by name
+  std::vector<Gpu> gpus;        // in PCI order; only their addresses are known
+  std::string default_route;    // its interface; empty if there is none
+};
+
+// Never throws: what cannot be read is left out.
+NodePorts find_ports(const SystemFiles& files = SystemFiles());
+
+// Empty if there is no default route.
+std::string default_route_interface(const SystemFiles& files = SystemFiles());
+
+Json encode(const NodePorts& node);
+NodePorts decode_node_ports(const Json& json);
+
+}  // namespace culprit

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/inventory.h"
+#include "workers/inspect/ports.h"
+
+namespace culprit {
+
+struct NicChoice {
+  std::string nics;                    // --nics; empty for the default
+  std::optional<Transport> transport;  // --transport; none for auto
+};
+
+struct Rails {
+  Transport transport = Transport::tcp;
+  // For each node, in order of rail. Over TCP a NIC's name is that of its network interface. A
+  // port that is down here and up elsewhere stays, with `up` false; a node may have none at all.
+  std::vector<std::vector<Nic>> nics;
+};
+
+// Picks the data NICs of a cluster and numbers them alike on every node. Throws BadInput for a
+// name that no node has, and CannotRun if no usable port is left.
+Rails choose_rails(const std::vector<NodePorts>& nodes, const NicChoice& choice);
+
+}  // namespace culprit
