@@ -9,8 +9,7 @@ namespace culprit {
 // Each is defined in the file that has the command's name.
 
 std::vector<CommandEntry> command_table() {
-  return {
-  };
+  return {};
 }
 
 void print_result(std::string_view text) {

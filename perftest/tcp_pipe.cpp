@@ -1,0 +1,95 @@
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <optional>
+
+#include "common/text.h"
+#include "perftest/failure.h"
+#include "perftest/pipe.h"
+
+namespace culprit {
+namespace {
+
+// Closing then discards what is unsent, so it cannot load the NIC during the next trial.
+void reset_on_close(const UniqueFd& socket) {
+  const linger none{.l_onoff = 1, .l_linger = 0};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &none, sizeof(none));
+}
+
+class TcpPipe final : public Pipe {
+ public:
+  TcpPipe(const std::string& nic, PortRange ports, Secret secret, const PipeShape& shape)
+      : Pipe(nic, shape), interface_(find_interface(nic)), secret_(std::move(secret)) {
+    if (shape.receives) listener_.emplace(interface_, ports);
+  }
+
+  std::string offer() const override {
+    return fmt::format("{} {}", interface_.address, listener_ ? listener_->port() : 0);
+  }
+
+  // Connecting needs only the peer's listener, so a ring of members that all start so cannot lock.
+  void connect(const std::string& /*previous*/, const std::string& next,
+               Deadline deadline) override {
+    if (shape().sends) {
+      const auto words = split(next, " ");
+      const auto port = words.size() == 2 ? parse_integer(words[1]) : std::nullopt;
+      if (!port) fail(Status::error, "the peer of {} offers no TCP port: {}", nic(), quote(next));
+      to_next_ = connect_tcp(interface_, std::string(words[0]), *port, secret_, deadline);
+      reset_on_close(to_next_);
+    }
+    if (listener_) {
+      from_previous_ = listener_->accept(secret_, deadline);
+      reset_on_close(from_previous_);
+      listener_.reset();
+    }
+  }
+
+ private:
+  std::size_t moved(ssize_t count) const {
+    if (count > 0) return count;
+    if (count < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
+    fail(Status::error, "the connection on {} broke: {}. Its peer or a port has failed.", nic(),
+         count == 0 ? "closed by the peer" : errno_text(errno));
+  }
+
+  std::size_t transmit(std::span<const std::byte> data) override {
+    return moved(::send(to_next_.get(), data.data(), data.size(), MSG_NOSIGNAL));
+  }
+
+  std::size_t receive(std::span<std::byte> room, Clock::time_point /*now*/) override {
+    return moved(::recv(from_previous_.get(), room.data(), room.size(), 0));
+  }
+
+  bool send_receipt(Receipt receipt) override {
+    return moved(::send(from_previous_.get(), &receipt, 1, MSG_NOSIGNAL)) == 1;
+  }
+
+  void collect_receipts(Clock::time_point now) override {
+    std::array<Receipt, 256> receipts{};
+    const std::size_t count = moved(::recv(to_next_.get(), receipts.data(), receipts.size(), 0));
+    for (const Receipt receipt : std::span(receipts).first(count)) hear(receipt, now);
+  }
+
+  void block(Interest interest, Deadline deadline) override {
+    const auto events =
+        static_cast<short>((interest.sending ? POLLOUT : 0) | (interest.receipts ? POLLIN : 0));
+    std::array watched{pollfd{to_next_.get(), events}, pollfd{from_previous_.get(), POLLIN}};
+    poll_until(watched, deadline);
+  }
+
+  Interface interface_;
+  Secret secret_;
+  std::optional<TcpListener> listener_;
+  UniqueFd to_next_;
+  UniqueFd from_previous_;
+};
+
+}  // namespace
+
+std::unique_ptr<Pipe> open_tcp_pipe(const std::string& nic, PortRange ports, Secret secret,
+                                    const PipeShape& shape) {
+  return std::make_unique<TcpPipe>(nic, ports, std::move(secret), shape);
+}
+
+}  // namespace culprit

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/units.h"
+
+namespace culprit {
+
+// libibverbs, loaded at run time. Posting and polling are inline in its header and need no symbol.
+struct Verbs {
+  Verbs();  // throws MeasurementFailure
+
+  ibv_device** (*get_device_list)(int*);
+  void (*free_device_list)(ibv_device**);
+  ibv_context* (*open_device)(ibv_device*);
+  int (*close_device)(ibv_context*);
+  int (*query_port)(ibv_context*, std::uint8_t, ibv_port_attr*);
+  int (*query_gid)(ibv_context*, std::uint8_t, int, ibv_gid*);
+  ibv_pd* (*alloc_pd)(ibv_context*);
+  int (*dealloc_pd)(ibv_pd*);
+  ibv_mr* (*reg_mr)(ibv_pd*, void*, std::size_t, int);
+  int (*dereg_mr)(ibv_mr*);
+  decltype(&ibv_create_cq) create_cq;
+  int (*destroy_cq)(ibv_cq*);
+  decltype(&ibv_create_qp) create_qp;
+  decltype(&ibv_modify_qp) modify_qp;
+  int (*destroy_qp)(ibv_qp*);
+  // Null in older releases.
+  decltype(&ibv_reg_mr_iova2) reg_mr_iova2;
+  decltype(&ibv_reg_dmabuf_mr) reg_dmabuf_mr;
+  decltype(&_ibv_query_gid_ex) query_gid_ex;
+};
+
+template <typename Object>
+using VerbsHandle = std::unique_ptr<Object, int (*)(Object*)>;
+using MemoryRegion = VerbsHandle<ibv_mr>;
+
+// An open adapter and its protection domain. It must outlive all that is made from it.
+class RdmaDevice {
+ public:
+  RdmaDevice(const Verbs& verbs, ibv_device* device);
+
+  // The peer may write to a region. Both return null, with errno set, if the adapter refuses.
+  MemoryRegion try_register(void* address, Bytes size) const;
+  MemoryRegion try_register_dmabuf(int dmabuf, std::uint64_t address, Bytes size) const;
+
+  // Throws for the call that has just set errno, with the usual remedy for that error.
+  [[noreturn]] void fail_to(const std::string& action) const;
+
+  const Verbs& verbs() const { return verbs_; }
+  const std::string& name() const { return name_; }
+  ibv_context* context() const { return context_.get(); }
+  ibv_pd* domain() const { return domain_.get(); }
+
+ private:
+  Verbs verbs_;
+  std::string name_;
+  VerbsHandle<ibv_context> context_;
+  VerbsHandle<ibv_pd> domain_;
+};
+
+// Opens each adapter once, which takes a real one tens of milliseconds. Threads may share it.
+class RdmaDevices {
+ public:
+  // An empty name means the first adapter.
+  const RdmaDevice& open(const std::string& name);
+
+ private:
+  std::mutex mutex_;
+  std::optional<Verbs> verbs_;
+  std::map<std::string, RdmaDevice> devices_;
+};
+
+}  // namespace culprit

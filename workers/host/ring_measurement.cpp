@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "common/statistics.h"
+#include "perftest/failure.h"
+#include "workers/host/measurements.h"
+#include "workers/host/rails.h"
+
+namespace culprit {
+namespace {
+
+// A sweep's smaller sizes only draw the curve. They are repeated where the largest size shows that
+// the network is fast, and so that repeating is cheap.
+std::uint64_t curve_iterations(Bytes size, Bytes largest) {
+  const std::uint64_t affordable = largest.count / std::max(2 * size.count, Bytes::mib(16).count);
+  return std::clamp<std::uint64_t>(affordable, 1, 8);
+}
+
+// Each rail carries an equal share, so the whole runs at the pace of the slowest.
+std::vector<Bandwidth> paced_by_slowest(const std::vector<Result>& rails,
+                                        std::vector<Bandwidth> Result::*figures) {
+  std::vector<Bandwidth> slowest = rails.front().*figures;
+  for (std::size_t i = 0; i < slowest.size(); ++i) {
+    for (const Result& rail : rails) slowest[i] = std::min(slowest[i], (rail.*figures)[i]);
+    slowest[i] = slowest[i] * static_cast<double>(rails.size());
+  }
+  return slowest;
+}
+
+class HostRing final : public Measurement {
+ public:
+  HostRing(const Task& task, const ProbeSettings& settings, RdmaDevices& devices)
+      : task_(task), rails_(task, settings, devices) {}
+
+  Json offer() override { return rails_.offers(); }
+
+  void connect(const Json& previous, const Json& next, const Json& /*first*/,
+               Deadline deadline) override {
+    using Offers = std::vector<std::string>;
+    rails_.connect(previous.get<Offers>(), next.get<Offers>(), deadline);
+  }
+
+  Result measure(Deadline deadline) override {
+    std::vector<Result> rails(rails_.count());
+    rails_.on_each([&](Ring& ring, std::size_t rail) { rails[rail] = sweep(ring, deadline); });
+    if (const std::uint64_t wrong = rails_.wrong_sums()) {
+      fail(Status::wrong, "{} of the all-reduce's sums were wrong. Data is being corrupted.",
+           wrong);
+    }
+    // A ring of one never reaches the wire.
+    const bool host_limited =
+        task_.members == 1 || std::ranges::any_of(rails, &Result::host_limited);
+    return {.samples = paced_by_slowest(rails, &Result::samples),
+            .curve = paced_by_slowest(rails, &Result::curve),
+            .host_limited = host_limited};
+  }
+
+ private:
+  Result sweep(Ring& ring, Deadline deadline) const {
+    // No member leaves an all-reduce before all have entered it, so their clocks start together.
+    ring.all_reduce({sizeof(float)}, 1, deadline);
+    Result result;
+    for (const Bytes size : std::span(task_.sizes).first(task_.sizes.size() - 1)) {
+      const std::uint64_t iterations = curve_iterations(size, task_.sizes.back());
+      const Bytes share = rails_.share_of(size);
+      const auto start = Clock::now();
+      ring.all_reduce(share, iterations, deadline);
+      const double passes = iterations * RingSchedule{task_.members}.steps();
+      result.curve.push_back(share / Seconds(Clock::now() - start) * (passes / task_.members));
+    }
+    const ThreadLoad thread(ring.pipe().spun());
+    result.samples = ring.sustain(task_.duration, deadline);
+    result.host_limited = thread.saturated(ring.pipe().spun());
+    if (!result.curve.empty()) result.curve.push_back(median(result.samples));
+    return result;
+  }
+
+  Task task_;
+  Rails rails_;
+};
+
+}  // namespace
+
+std::unique_ptr<Measurement> open_host_ring(const Task& task, const ProbeSettings& settings,
+                                            RdmaDevices& devices) {
+  return std::make_unique<HostRing>(task, settings, devices);
+}
+
+}  // namespace culprit

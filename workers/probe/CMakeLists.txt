@@ -1,0 +1,1 @@
+culprit_library(probe culprit_host)
