@@ -1,19 +1,14 @@
 #pragma once
 
-#include <array>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "common/format.h"
 #include "common/names.h"
 
 namespace culprit {
-
-enum class Format { text, json };
-constexpr auto names_of(Format /*tag*/) {
-  return std::array{"text", "json"};
-}
 
 // Takes a flag's value. It throws BadInput for one that it cannot use; the flag's name is added.
 using Setter = std::function<void(const std::string&)>;
