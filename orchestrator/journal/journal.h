@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "common/finding.h"
+#include "orchestrator/journal/utc_time.h"
 #include "orchestrator/search/observations.h"
 
 namespace culprit {
@@ -12,8 +12,6 @@ namespace culprit {
 // The format of journal.jsonl and report.json. New fields and new kinds of record keep the
 // number, since readers skip what they do not know. docs/files.md describes both.
 constexpr int kFormat = 1;
-
-using UnixTime = std::int64_t;  // seconds
 
 // A record that the journal carries for another part, such as a node's evidence.
 struct Attachment {
@@ -23,7 +21,7 @@ struct Attachment {
 
 // All that a run has recorded. Its report follows from this alone.
 struct Journal {
-  UnixTime started = 0;
+  UtcTime started;
   std::string version;  // of the culprit that began the run
   Observations observations;
   std::vector<Finding> findings;  // those that no measurement or evidence gives: a refused login

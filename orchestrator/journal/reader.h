@@ -15,4 +15,7 @@ Journal read_journal(std::istream& input, const std::string& name);
 // Takes a run's folder, or the journal itself.
 Journal read_journal(const std::filesystem::path& path);
 
+// Throws BadInput, which names both formats.
+void refuse_newer_format(double format);
+
 }  // namespace culprit

@@ -37,6 +37,8 @@ class RunFolder : public JournalSink {
 
  private:
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
+  void open_journal(int flags);
+  void mend_last_line();
   void note_trouble(std::string_view name, int error);
 
   std::filesystem::path path_;

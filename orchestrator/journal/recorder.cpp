@@ -1,0 +1,126 @@
+#include "orchestrator/journal/recorder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "common/names.h"
+#include "common/trial_json.h"
+#include "orchestrator/journal/finding_json.h"
+#include "orchestrator/journal/settings_json.h"
+
+namespace culprit {
+namespace {
+
+// Text is handed to the sink in pieces of about this size, so a huge round needs no huge buffer.
+constexpr std::size_t kChunkBytes = 1 << 20;
+
+std::string one_line(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Seconds to_milliseconds(Seconds time) {
+  return Seconds(std::round(time.count() * 1e3) / 1e3);
+}
+
+}  // namespace
+
+Recorder::Recorder(JournalSink& sink, Inventory inventory, const SearchSettings& settings)
+    : sink_(sink),
+      journal_{.started = utc_now(),
+               .version = CULPRIT_RELEASE,
+               .observations = {.inventory = std::move(inventory), .settings = settings}},
+      origin_(Clock::now()) {
+  Json record{{"record", "inventory"},
+              {"format", kFormat},
+              {"version", journal_.version},
+              {"started", to_rfc3339(journal_.started)},
+              {"settings", encode(settings)}};
+  record["inventory"] = encode(journal_.observations.inventory);
+  write(record);
+}
+
+Recorder::Recorder(JournalSink& sink, Journal so_far)
+    : sink_(sink), journal_(std::move(so_far)), origin_(deadline_in(-journal_.elapsed)) {
+  journal_.ended = false;
+  journal_.cut_short.clear();
+  write(begin_record("resume"));
+}
+
+void Recorder::add(MeasuredRound round) {
+  if (round.results.size() != round.trials.size()) {
+    throw std::logic_error("a round needs a result for each trial");
+  }
+  round.elapsed = to_milliseconds(round.elapsed);
+  const std::size_t number = journal_.observations.rounds.size() + 1;
+  Json record = begin_record("round");
+  record["round"] = number;
+  record["stage"] = name_of(round.stage);
+  record["trials"] = round.trials.size();
+  record["elapsed_s"] = round.elapsed.count();
+
+  std::string lines = one_line(record) + '\n';
+  for (std::size_t i = 0; i < round.trials.size(); ++i) {
+    fmt::format_to(std::back_inserter(lines),
+                   R"({{"record":"trial","id":"{}.{}","trial":{},"result":{}}})"
+                   "\n",
+                   number, i + 1, one_line(encode(round.trials[i], observations().inventory)),
+                   one_line(encode(round.results[i])));
+    if (lines.size() < kChunkBytes) continue;
+    sink_.append(lines);
+    lines.clear();
+  }
+  if (!lines.empty()) sink_.append(lines);
+  journal_.observations.rounds.push_back(std::move(round));
+}
+
+void Recorder::add(const LostNode& lost) {
+  auto& known = journal_.observations.lost;
+  if (std::ranges::find(known, lost.node, &LostNode::node) != known.end()) return;
+  known.push_back({lost.node, printable(lost.reason)});
+  Json record = begin_record("lost");
+  record["node"] = observations().inventory.nodes.at(lost.node).name;
+  record["reason"] = known.back().reason;
+  write(record);
+}
+
+void Recorder::add(const Finding& finding) {
+  journal_.findings.push_back(finding);
+  Json record = begin_record("finding");
+  record["finding"] = encode(finding);
+  write(record);
+}
+
+void Recorder::add_not_checked(const std::string& what) {
+  journal_.not_checked.push_back(printable(what));
+  Json record = begin_record("not-checked");
+  record["what"] = journal_.not_checked.back();
+  write(record);
+}
+
+void Recorder::attach(const std::string& kind, const Json& json) {
+  journal_.attachments.push_back({kind, one_line(json)});
+  Json record = begin_record("attachment");
+  record["kind"] = kind;
+  record["data"] = json;
+  write(record);
+}
+
+void Recorder::end(const std::string& cut_short) {
+  journal_.ended = true;
+  journal_.cut_short = printable(cut_short);
+  Json record = begin_record("end");
+  if (!cut_short.empty()) record["cut_short"] = journal_.cut_short;
+  write(record);
+}
+
+Json Recorder::begin_record(const char* kind) {
+  journal_.elapsed = to_milliseconds(Clock::now() - origin_);
+  return {{"record", kind}, {"at_s", journal_.elapsed.count()}};
+}
+
+void Recorder::write(const Json& record) {
+  sink_.append(one_line(record) + '\n');
+}
+
+}  // namespace culprit
