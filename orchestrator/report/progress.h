@@ -10,6 +10,9 @@ namespace culprit {
 class Progress {
  public:
   explicit Progress(std::FILE* stream = stderr);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();  // ends the line of a round that was cut short
 
   void begin(const Observations& so_far, const Round& round);
   void finish(const Observations& with_the_round);
@@ -17,6 +20,7 @@ class Progress {
  private:
   std::FILE* stream_;
   bool terminal_;
+  bool running_ = false;
 };
 
 }  // namespace culprit

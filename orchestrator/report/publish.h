@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/errors.h"
-#include "orchestrator/cli/command.h"
+#include "common/format.h"
 #include "orchestrator/journal/journal.h"
 #include "orchestrator/journal/run_folder.h"
 

@@ -20,6 +20,12 @@ struct Report {
 
   const Inventory& inventory() const { return journal.observations.inventory; }
   const std::string& name(NodeId node) const { return inventory().nodes.at(node).name; }
+  std::vector<std::string> names(const std::vector<NodeId>& nodes) const;
+
+  std::vector<NodeId> excluded() const;  // those that are not to be kept
+  std::vector<NodeId> tested() const;    // those that were not skipped
+  const Finding* cause_of(const Culprit& culprit) const;
+  std::string id_of(const Culprit& culprit) const;  // its NIC's GUID or its GPU's UUID, if known
 };
 
 // Judges a run. `run` and `report` both come here, so they cannot disagree.

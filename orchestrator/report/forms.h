@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "orchestrator/report/report.h"
+
+namespace culprit {
+
+// Each is the whole of one file in a run's folder.
+
+std::string report_text(const Report& report);
+std::string report_json(const Report& report);
+std::string clean_hostfile(const Report& report);  // for mpirun --hostfile
+std::string exclude_list(const Report& report);    // for sbatch --exclude
+
+}  // namespace culprit

@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <cctype>
+
+#include "common/names.h"
+#include "orchestrator/report/findings.h"
+#include "orchestrator/report/forms.h"
+#include "orchestrator/report/steps.h"
+#include "orchestrator/report/wording.h"
+
+namespace culprit {
+namespace {
+
+// A screenful or two. Further culprits get a line each, and report.json has them in full.
+constexpr std::size_t kMostCulpritParagraphs = 10;
+constexpr std::size_t kMostCitedInText = 4;
+
+using LineMaker = std::string (*)(std::string_view, std::string_view);
+
+std::string under_label(std::string_view label, const std::vector<std::string>& items,
+                        LineMaker make_line) {
+  std::string text;
+  for (const std::string& item : items) text += make_line(text.empty() ? label : "", item);
+  return text;
+}
+
+std::string cited_ids(const std::vector<TrialRef>& trials) {
+  std::vector<std::string> ids(trials.size());
+  std::ranges::transform(trials, ids.begin(), trial_id);
+  return in_words(ids, kMostCitedInText);
+}
+
+std::string citation_sentence(const Culprit& culprit) {
+  std::string text = fmt::format("Convicted by {}", cited_ids(culprit.convicted_by));
+  if (!culprit.others_ruled_out_by.empty()) {
+    text += fmt::format("; rivals ruled out by {}", cited_ids(culprit.others_ruled_out_by));
+  }
+  return fmt::format("{}. Confidence {}.", text, confidence_in_words(culprit.confidence));
+}
+
+// It ends in its steps, so that more can follow.
+std::string culprit_paragraph(const Report& report, const Culprit& culprit) {
+  std::string text = labelled("Culprit", culprit.title);
+  std::vector<std::string> proof = culprit.proof;
+  if (const Finding* cause = report.cause_of(culprit)) {
+    text += labelled("Cause", fmt::format("{} [{}]", cause->summary, cause->code));
+    if (!cause->where.empty()) text += labelled_whole("Where", cause->where);
+    if (cause->summary != culprit.summary) proof.insert(proof.begin(), culprit.summary);
+  } else {
+    text += labelled("Fault", culprit.summary);
+  }
+  text += under_label("Proof", proof, labelled);
+  if (!culprit.convicted_by.empty()) text += labelled("Trials", citation_sentence(culprit));
+  return text + under_label("Next", next_steps(report, culprit), labelled_whole);
+}
+
+std::string culprit_paragraphs(const Report& report) {
+  const auto& culprits = report.diagnosis.culprits;
+  std::string text;
+  for (std::size_t i = 0; i < culprits.size(); ++i) {
+    if (i <= kMostCulpritParagraphs) text += '\n';
+    text += i < kMostCulpritParagraphs
+                ? culprit_paragraph(report, culprits[i])
+                : labelled("Culprit", culprits[i].title + ": " + culprits[i].summary);
+  }
+  return text;
+}
+
+std::string doubt_paragraph(const Doubt& doubt) {
+  std::string text = '\n' + labelled("Undecided", doubt.summary);
+  for (const Culprit& explanation : doubt.explanations) {
+    text +=
+        labelled(&explanation == doubt.explanations.data() ? "Either" : "or", explanation.title);
+  }
+  return text;
+}
+
+// Those that a culprit's paragraph has not already given.
+std::vector<Finding> other_findings(const Report& report) {
+  const auto& culprits = report.diagnosis.culprits;
+  std::vector<const Finding*> given;
+  for (std::size_t i = 0; i < std::min(culprits.size(), kMostCulpritParagraphs); ++i) {
+    const Finding* cause = report.cause_of(culprits[i]);
+    if (cause != nullptr && cause->nodes.size() < 2) given.push_back(cause);
+  }
+  std::vector<Finding> others;
+  for (const Finding& finding : report.diagnosis.findings) {
+    if (std::ranges::find(given, &finding) == given.end()) others.push_back(finding);
+  }
+  return others;
+}
+
+std::string unfinished_paragraph(const Report& report) {
+  std::string text = '\n' + labelled("Cut short", unfinished_note(report));
+  std::vector<bool> settled(report.inventory().nodes.size());
+  for (const NodeId node : report.diagnosis.cleared) settled.at(node) = true;
+  for (const Culprit& culprit : report.diagnosis.culprits) {
+    if (culprit.node) settled.at(*culprit.node) = true;
+  }
+  std::vector<NodeId> open = report.tested();
+  std::erase_if(open, [&](NodeId node) { return settled.at(node); });
+  const auto& cleared = report.diagnosis.cleared;
+  text += labelled("Cleared", cleared.empty() ? "none" : short_hostlist(report.names(cleared)));
+  if (!open.empty()) text += labelled("Suspect", short_hostlist(report.names(open)));
+  return text;
+}
+
+std::string verdict_line(const Report& report) {
+  std::string verdict(name_of(report.diagnosis.verdict));
+  for (char& c : verdict) c = static_cast<char>(std::toupper(c));
+  return labelled(verdict + ' ', headline(report));
+}
+
+}  // namespace
+
+std::string report_text(const Report& report) {
+  const Diagnosis& diagnosis = report.diagnosis;
+  std::string text = verdict_line(report) + culprit_paragraphs(report);
+
+  std::string rest;
+  for (const Doubt& doubt : diagnosis.doubts) rest += doubt_paragraph(doubt);
+  if (!diagnosis.complete) rest += unfinished_paragraph(report);
+  const auto closing = closing_steps(report);
+  if (diagnosis.culprits.size() == 1 && rest.empty()) {
+    text += under_label("", closing, labelled_whole);
+  } else if (!closing.empty()) {
+    rest += '\n' + under_label("Next", closing, labelled_whole);
+  }
+  text += rest + '\n' + findings_text(other_findings(report));
+
+  text += wrapped("Not checked: ", 2, join(diagnosis.not_checked, "; ") + '.');
+  text += effort(report) + '.';
+  if (!report.folder.empty()) text += " Results are in " + printable(report.folder.string());
+  return text + '\n';
+}
+
+}  // namespace culprit

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "orchestrator/report/report.h"
+
+namespace culprit {
+
+// Sentences that the text, the JSON and the page share.
+
+std::string headline(const Report& report);         // what follows the verdict
+std::string unfinished_note(const Report& report);  // empty if the run went to its end
+std::string effort(const Report& report);           // "8 rounds, 41 s"
+
+std::string short_hostlist(const std::vector<std::string>& names);  // as ranges, cut short
+std::string percent(double share);
+std::string confidence_in_words(double confidence);
+
+std::string trial_id(TrialRef trial);  // "3.12", as in the journal: both count from 1
+std::string describe(const Trial& trial, const Inventory& inventory);  // "ring n[01-08]"
+std::string describe(const Trial& trial, const Result& result);        // "47.8 Mb/s", "timeout"
+std::string trial_count(const std::vector<Trial>& trials);  // "8 all-reduces and 2 writes"
+
+}  // namespace culprit
