@@ -15,6 +15,7 @@ function(culprit_unit_tests name)
   target_compile_definitions(${name}_tests PRIVATE CULPRIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Optimising test bodies costs far more time than it saves.
   target_compile_options(${name}_tests PRIVATE -O0)
+  add_dependencies(unit_tests ${name}_tests)
   add_test(NAME unit.${name} COMMAND ${name}_tests)
   set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 600)
 endfunction()

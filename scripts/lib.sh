@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the top of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 2
+}
+
+# Prints the comment at the top of the script.
+usage() { sed -n '2,/^[^#]/s/^# \?//p' "scripts/${0##*/}"; }
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Runs a command, and says how long it took.
+phase() { # NAME COMMAND...
+  local start=$SECONDS
+  echo "== $1" >&2
+  "${@:2}"
+  echo "== $1: $((SECONDS - start)) s" | tee -a "${PHASE_LOG:-/dev/null}" >&2
+}
+
+packages_of() { # SECTION...
+  awk -v wanted=" $* " '/^\[/ { on = index(wanted, " " substr($1, 2, length($1) - 2) " "); next }
+    on && /^[^#]/ { print $1 }' scripts/packages.txt | sort -u
+}
+
+install_packages() { # SECTION...
+  local package missing=()
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu. Install the like of: $(packages_of "$@" | xargs)" >&2
+    return
+  fi
+  for package in $(packages_of "$@"); do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>&1) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  as_root apt-get -qq update
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends \
+    -o Dpkg::Use-Pty=0 "${missing[@]}" >/dev/null
+}
+
+configure() { # PRESET [CMAKE ARGUMENT...]
+  cmake --preset "$@" --log-level=WARNING >/dev/null
+}
+
+build() { # PRESET [TARGET...]
+  configure "$1"
+  # Ninja's default of two more jobs than cores only adds to the memory needed.
+  cmake --build --preset "$1" --parallel "$(nproc)" --target "${@:2}" >&2
+}

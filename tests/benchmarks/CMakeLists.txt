@@ -1,0 +1,6 @@
+# What scripts/benchmark builds besides culprit. Only that target builds them.
+add_custom_target(benchmark_programs)
+
+add_executable(mpi_allreduce EXCLUDE_FROM_ALL mpi_allreduce.cpp)
+target_link_libraries(mpi_allreduce PRIVATE MPI::MPI_C)
+add_dependencies(benchmark_programs mpi_allreduce)
