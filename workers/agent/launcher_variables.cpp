@@ -1,7 +1,10 @@
 #include "workers/agent/launcher_variables.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <cstdlib>
+#include <vector>
 
 #include "common/text.h"
 
@@ -36,6 +39,17 @@ LauncherVariables launcher_variables() {
     if (rank && size) return {true, static_cast<int>(*rank), static_cast<int>(*size), names.size};
   }
   return {};
+}
+
+void remove_mpi_variables() {
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    if (is_one_of(variable.substr(0, variable.find('_')), {"OMPI", "ORTE", "PRTE", "PMI", "PMIX"})) {
+      names.emplace_back(variable.substr(0, variable.find('=')));
+    }
+  }
+  for (const std::string& name : names) ::unsetenv(name.c_str());
 }
 
 }  // namespace culprit

@@ -14,4 +14,7 @@ struct LauncherVariables {
 
 LauncherVariables launcher_variables();
 
+// Leaves nothing in the environment by which a library could take this process for a rank.
+void remove_mpi_variables();
+
 }  // namespace culprit

@@ -33,6 +33,7 @@ struct Task {
   int members = 1;
   std::vector<std::string> nics;  // Nic::name, in order of rail
   std::optional<int> gpu;         // local rank
+  std::string gpu_address;        // its PCI address, since a probe may not see every GPU
   Memory memory = Memory::host;
   Algorithm algorithm = Algorithm::ring;
   std::vector<Bytes> sizes;

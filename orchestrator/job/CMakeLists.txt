@@ -1,0 +1,1 @@
+culprit_library(job culprit_agent culprit_cluster)

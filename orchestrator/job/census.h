@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/finding.h"
+#include "orchestrator/job/job.h"
+#include "orchestrator/search/observations.h"
+#include "workers/inspect/rails.h"
+
+namespace culprit {
+
+enum class BackendChoice { automatic, nccl, host };
+constexpr auto names_of(BackendChoice /*tag*/) {
+  return std::array{"auto", "nccl", "host"};
+}
+
+struct CensusOptions {
+  BackendChoice backend = BackendChoice::automatic;
+  NicChoice nics;
+  std::optional<Bandwidth> link_rate;
+  bool allow_busy = false;
+  Seconds init_timeout{300};
+};
+
+// Which ranks work for a node of the inventory.
+struct Seat {
+  std::optional<std::size_t> member;  // in Job::members(); none if the job has no rank there
+  std::vector<int> gpu_agents;        // for each GPU, a rank that can see it
+};
+
+// What the job's nodes have.
+struct Census {
+  Inventory inventory;
+  std::vector<Seat> seats;  // one for each node
+  std::vector<LostNode> lost;
+  std::vector<Finding> findings;
+  std::vector<std::string> not_checked;
+};
+
+// A node for each member, in the same order, with nothing but its name and its slots. A name that
+// several members have is made unique, with a finding.
+Census name_members(const Job& job);
+
+// Fills in the NICs, the GPUs and the backend, and skips the nodes that are busy. Throws BadInput
+// and CannotRun.
+void take_stock(Job& job, const CensusOptions& options, Census& census);
+
+inline Census take_census(Job& job, const CensusOptions& options) {
+  Census census = name_members(job);
+  take_stock(job, options, census);
+  return census;
+}
+
+}  // namespace culprit

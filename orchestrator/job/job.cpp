@@ -1,0 +1,229 @@
+#include "orchestrator/job/job.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "common/interrupt.h"
+#include "common/names.h"
+#include "orchestrator/job/exchange.h"
+
+namespace culprit {
+namespace {
+
+constexpr Seconds kLongestJobNap{0.05};
+// Freeing a GPU's memory takes the kernel a few seconds. Beyond this, a process is stuck.
+constexpr Seconds kKillPatience{10};
+// So that logs never pile up in the coordinator's memory.
+constexpr std::size_t kLogsAtOnce = 32;
+// Open MPI 4 kills a rank one second after it has signalled it.
+constexpr Seconds kLastRollCall{0.5};
+// A live agent answers within milliseconds, even after the signal. And the launcher takes a second
+// to pass a signal on, so a node that set it off has been silent for longer than this.
+constexpr Seconds kSilentBeforeSignal{0.9};
+
+}  // namespace
+
+Job::Job(Mailbox& mailbox, Agent& own_agent, const Identity& own_identity, const Patience& patience)
+    : mailbox_(mailbox), own_agent_(own_agent), patience_(patience), roll_(patience.ping_every) {
+  gather_members(own_identity);
+}
+
+void Job::gather_members(const Identity& own_identity) {
+  std::map<int, Identity> identities{{0, own_identity}};
+  for (const Deadline deadline = deadline_in(patience_.hello);;) {
+    while (const auto letter = mailbox_.receive()) {
+      const Json message = Json::parse(letter->text);
+      if (message.contains("hello")) identities[letter->from] = decode_identity(message["hello"]);
+    }
+    if (std::ssize(identities) == mailbox_.size()) break;
+    throw_if_interrupted();
+    if (Clock::now() >= deadline) {
+      std::vector<std::string> silent;
+      for (int rank = 0; rank < mailbox_.size(); ++rank) {
+        if (!identities.contains(rank)) silent.push_back(std::to_string(rank));
+      }
+      throw CannotRun(fmt::format(
+          "no word from rank {} in {:.0f} s. Name an interface that joins all nodes with "
+          "--control-interface, or use `culprit launch`, which leaves out hosts that do not answer",
+          in_words(silent), patience_.hello.count()));
+    }
+    mailbox_.sleep({}, kLongestJobNap);
+  }
+
+  std::unordered_map<std::string, std::size_t> member_of_machine;
+  std::set<std::pair<std::size_t, std::string>> views;
+  for (const auto& [rank, identity] : identities) {
+    const auto [entry, is_new] = member_of_machine.emplace(identity.machine, members_.size());
+    if (is_new) members_.push_back({identity});
+    Member& member = members_[entry->second];
+    member_of_rank_.push_back(entry->second);
+    ++member.ranks;
+    if (!views.emplace(entry->second, identity.gpu_view).second) continue;
+    member.agents.push_back(rank);
+    if (rank != 0) roll_.add(rank);
+  }
+}
+
+std::vector<Reply> Job::ask(const std::string& question, const Json& argument, Seconds limit) {
+  std::vector<int> ranks;
+  ranks.reserve(members_.size());
+  for (const Member& member : members_) ranks.push_back(member.agents.front());
+  return ask(ranks, question, argument, limit);
+}
+
+std::vector<Reply> Job::ask(const std::vector<int>& ranks, const std::string& question,
+                            const Json& argument, Seconds limit) {
+  const std::string body = wire_text({{"question", question}, {"argument", argument}});
+  std::vector<Order> orders;
+  orders.reserve(ranks.size());
+  for (const int rank : ranks) orders.push_back({rank, new_id(), Step::ask, body, limit});
+  return carry_out(orders);
+}
+
+void Job::collect_output(const OutputTaker& take) {
+  std::vector<Order> orders;
+  for (const Member& member : members_) {
+    for (const int rank : member.agents) orders.push_back({rank, new_id(), Step::output});
+    if (orders.size() < kLogsAtOnce && &member != &members_.back()) continue;
+    const std::vector<Reply> replies = carry_out(orders);
+    for (std::size_t i = 0; i < orders.size(); ++i) {
+      if (replies[i].failure) continue;
+      const Json texts = Json::parse(replies[i].json);
+      for (const auto& [probe, text] : texts.items()) {
+        take(member_of_rank_[orders[i].rank], probe, text.get_ref<const std::string&>());
+      }
+    }
+    orders.clear();
+  }
+}
+
+std::vector<std::vector<int>> Job::end_probes() {
+  std::vector<Order> orders;
+  for (const Member& member : members_) {
+    for (const int rank : member.agents) {
+      orders.push_back({rank, new_id(), Step::finish, "{}", kKillPatience});
+    }
+  }
+  const std::vector<Reply> replies = carry_out(orders);
+  std::vector<std::vector<int>> stuck(members_.size());
+  for (std::size_t i = 0; i < orders.size(); ++i) {
+    if (replies[i].failure) continue;
+    for (const Json& pid : Json::parse(replies[i].json)) {
+      stuck[member_of_rank_[orders[i].rank]].push_back(pid);
+    }
+  }
+  return stuck;
+}
+
+std::vector<Reply> Job::carry_out(const std::vector<Order>& orders) {
+  throw_if_stopped();
+  Exchange exchange(orders);
+  const auto fail_the_lost = [&] {
+    exchange.fail_orders_of([&](int rank) { return !members_[member_of_rank_[rank]].lost.empty(); },
+                            "the node has stopped answering");
+  };
+  fail_the_lost();
+  send_orders(orders);
+  for (Deadline next_check = Clock::now();;) {
+    listen(&exchange);
+    throw_if_stopped();
+    if (exchange.settle()) return exchange.release();
+    if (Clock::now() >= next_check) {
+      next_check = deadline_in(patience_.ping_every);
+      if (while_waiting_) while_waiting_();
+      if (const auto silent = roll_.silent_for(patience_.silence); !silent.empty()) {
+        lose(silent, fmt::format("it did not answer for {:.0f} s", patience_.silence.count()));
+        fail_the_lost();
+        continue;
+      }
+    }
+    mailbox_.sleep(own_agent_.waits(), kLongestJobNap);
+  }
+}
+
+void Job::send_orders(const std::vector<Order>& orders) {
+  std::map<int, std::string> lists;
+  for (const Order& order : orders) {
+    if (!members_[member_of_rank_[order.rank]].lost.empty()) continue;
+    std::string& list = lists[order.rank];
+    list += fmt::format(R"({}{{"id":{},"step":"{}","limit_s":{},"body":{}}})",
+                        list.empty() ? "" : ",", order.id, name_of(order.step), order.limit.count(),
+                        order.body);
+  }
+  for (const auto& [rank, list] : lists) {
+    if (rank != 0) mailbox_.send(rank, fmt::format(R"({{"orders":[{}]}})", list));
+  }
+  if (lists.contains(0)) own_agent_.take(Json::parse('[' + lists[0] + ']'));
+}
+
+void Job::listen(Exchange* exchange) {
+  const auto read = [&](const Letter& letter) {
+    roll_.heard_from(letter.from);
+    const Json message = Json::parse(letter.text);
+    if (exchange != nullptr && message.contains("replies")) exchange->take(message["replies"]);
+    if (message.contains("signal") && signal_elsewhere_.empty()) {
+      signal_elsewhere_ = printable(message["signal"].get<std::string>());
+    }
+  };
+  while (const auto letter = mailbox_.receive()) read(*letter);
+  if (std::string own = own_agent_.replies(); !own.empty()) read({0, std::move(own)});
+  for (const int rank : roll_.due_pings(Clock::now())) mailbox_.send(rank, R"({"ping":true})");
+}
+
+void Job::throw_if_stopped() const {
+  throw_if_interrupted();
+  if (!signal_elsewhere_.empty()) throw CutShort("interrupted by " + signal_elsewhere_);
+  if (Clock::now() >= deadline_) throw CutShort("the run's time was up (--timeout)");
+}
+
+void Job::lose(const std::vector<int>& ranks, const std::string& reason) {
+  // Ranks fall silent together when it is this node that has lost the network.
+  std::set<std::size_t> silent;
+  for (const int rank : roll_.silent_for(patience_.silence / 2)) {
+    silent.insert(member_of_rank_[rank]);
+  }
+  const auto others = std::ranges::count(members_, "", &Member::lost) - 1;
+  if (silent.size() > 1 && std::ssize(silent) >= others) {
+    throw CutShort(fmt::format("{}, which runs rank 0, lost contact with every other node",
+                               members_.front().identity.name));
+  }
+  for (const int rank : ranks) {
+    Member& member = members_[member_of_rank_[rank]];
+    if (member.lost.empty()) spdlog::warn("lost {}: {}", member.identity.name, reason);
+    member.lost = reason;
+    for (const int agent : member.agents) roll_.remove(agent);
+  }
+}
+
+void Job::look_for_the_dead() {
+  constexpr Seconds kSuspectAfter{0.3};
+  listen(nullptr);
+  for (const Deadline end = deadline_in(kLastRollCall);
+       Clock::now() < end && !roll_.silent_for(kSuspectAfter).empty() &&
+       roll_.silent_for(kSilentBeforeSignal).empty();
+       listen(nullptr)) {
+    mailbox_.sleep({}, kLongestJobNap);
+  }
+  // Several silent nodes are more likely ones that the launcher has already ended.
+  std::set<std::size_t> suspects;
+  for (const int rank : roll_.silent_for(kSuspectAfter)) suspects.insert(member_of_rank_[rank]);
+  const std::vector<int> silent = roll_.silent_for(kSilentBeforeSignal);
+  if (suspects.size() != 1 || silent.empty()) return;
+  lose(silent, "it stopped answering, and the launcher then ended the job");
+}
+
+void Job::dismiss(Mailbox& mailbox, Seconds wait) {
+  for (int rank = 1; rank < mailbox.size(); ++rank) mailbox.send(rank, R"({"quit":true})");
+  int left = mailbox.size() - 1;
+  for (const Deadline end = deadline_in(wait); left > 0 && Clock::now() < end;) {
+    mailbox.sleep({}, kLongestJobNap);
+    while (const auto letter = mailbox.receive()) {
+      if (Json::parse(letter->text).contains("bye")) --left;
+    }
+  }
+}
+
+}  // namespace culprit

@@ -1,0 +1,184 @@
+#include "orchestrator/job/job_cluster.h"
+
+#include <spdlog/spdlog.h>
+
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "common/names.h"
+#include "common/trial_json.h"
+#include "orchestrator/job/tasks.h"
+
+namespace culprit {
+namespace {
+
+// For a probe without a GPU to start and open its devices, or for any to close a task.
+constexpr Seconds kHostProbePatience{10};
+constexpr const char* kNoRankThere = "this job has no rank on it";
+
+std::string random_token() {
+  std::random_device source;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", source(), source(), source(), source());
+}
+
+}  // namespace
+
+// A trial on its way through the steps.
+struct JobCluster::Attempt {
+  struct Part {
+    NodeId node = 0;
+    int rank = 0;
+    std::uint64_t id = 0;
+    std::string json;  // the body of its opening order, and later its last reply
+  };
+
+  std::vector<Part> parts;
+  Seconds timeout{0};
+  bool on_gpus = false;
+  bool on_nccl = false;
+  std::optional<Result> failure;
+
+  std::string body_for(Step step, std::size_t position) const {
+    if (step == Step::open) return parts[position].json;
+    if (step == Step::measure) return "{}";
+    const std::size_t count = parts.size();
+    return fmt::format(R"({{"previous":{},"next":{},"first":{}}})",
+                       parts[(position + count - 1) % count].json,
+                       parts[(position + 1) % count].json, parts.front().json);
+  }
+
+  Result result() const {
+    if (failure) return *failure;
+    std::vector<Result> results;
+    results.reserve(parts.size());
+    for (const Part& part : parts) results.push_back(decode_result(Json::parse(part.json)));
+    return slowest_of(std::move(results));
+  }
+};
+
+JobCluster::JobCluster(Job& job, Census census, const JobOptions& options)
+    : job_(job),
+      census_(std::move(census)),
+      settings_{.token = random_token(),
+                .transport = census_.inventory.transport,
+                .first_port = options.control.ports.first,
+                .last_port = options.control.ports.last},
+      init_timeout_(options.init_timeout) {}
+
+std::vector<LostNode> JobCluster::lost() const {
+  std::vector<LostNode> lost = census_.lost;
+  for (NodeId node = 0; node < std::ssize(census_.seats); ++node) {
+    const auto& member = census_.seats[node].member;
+    if (member && !job_.members()[*member].lost.empty()) {
+      lost.push_back({node, job_.members()[*member].lost});
+    }
+  }
+  return lost;
+}
+
+std::vector<Reply> JobCluster::ask(const std::string& question, const Json& argument,
+                                   Seconds limit) {
+  std::vector<Reply> by_member = job_.ask(question, argument, limit);
+  std::vector<Reply> by_node;
+  by_node.reserve(census_.seats.size());
+  for (const Seat& seat : census_.seats) {
+    by_node.push_back(
+        seat.member ? std::move(by_member[*seat.member])
+                    : Reply{.failure = Result{.status = Status::error, .message = kNoRankThere}});
+  }
+  return by_node;
+}
+
+// All trials take each step together, so that they measure at the same time and none is disturbed
+// by another's set-up.
+std::vector<Result> JobCluster::run(const std::vector<Trial>& trials, Deadline deadline) {
+  job_.set_deadline(deadline);
+  std::vector<Attempt> attempts;
+  attempts.reserve(trials.size());
+  for (const Trial& trial : trials) attempts.push_back(open(trial));
+  for (const Step step : {Step::open, Step::connect, Step::measure}) {
+    take_step(step, attempts);
+    spdlog::debug("{} is done", name_of(step));
+  }
+  close(attempts);
+
+  std::vector<Result> results;
+  results.reserve(attempts.size());
+  for (const Attempt& attempt : attempts) results.push_back(attempt.result());
+  return results;
+}
+
+JobCluster::Attempt JobCluster::open(const Trial& trial) {
+  Attempt attempt{.timeout = trial.timeout};
+  try {
+    const std::uint64_t number = job_.new_id();
+    for (PlacedTask& placed : tasks_for(trial, inventory())) {
+      const Seat& seat = census_.seats[placed.node];
+      const auto& gpu = placed.task.gpu;
+      if (!seat.member || (gpu && *gpu >= std::ssize(seat.gpu_agents))) {
+        throw MeasurementFailure(Status::error, fmt::format("{}: {}", inventory().nodes[placed.node].name, kNoRankThere));
+      }
+      placed.task.trial = number;
+      attempt.on_gpus = attempt.on_gpus || gpu.has_value();
+      attempt.on_nccl = placed.task.role == Role::nccl_rank;
+      attempt.parts.push_back(
+          {placed.node, gpu ? seat.gpu_agents[*gpu] : job_.members()[*seat.member].agents.front(),
+           job_.new_id(),
+           wire_text({{"task", encode(placed.task)},
+                      {"settings", encode(settings_)},
+                      {"env", placed.env}})});
+    }
+  } catch (const MeasurementFailure& failure) {
+    attempt.parts.clear();
+    attempt.failure = {.status = failure.status(), .message = failure.what(), .phase = "start"};
+  }
+  return attempt;
+}
+
+Seconds JobCluster::limit_for(Step step, const Attempt& attempt) const {
+  if (step == Step::open) {
+    return attempt.on_gpus ? init_timeout_ : std::min(init_timeout_, kHostProbePatience);
+  }
+  return step == Step::connect && attempt.on_nccl ? init_timeout_ : attempt.timeout;
+}
+
+void JobCluster::take_step(Step step, std::vector<Attempt>& attempts) {
+  std::vector<Order> orders;
+  for (std::size_t group = 0; group < attempts.size(); ++group) {
+    const Attempt& attempt = attempts[group];
+    if (attempt.failure) continue;
+    for (std::size_t i = 0; i < attempt.parts.size(); ++i) {
+      orders.push_back({attempt.parts[i].rank, attempt.parts[i].id, step, attempt.body_for(step, i),
+                        limit_for(step, attempt), group});
+    }
+  }
+  std::vector<Reply> replies = job_.carry_out(orders);
+  auto next = replies.begin();
+  for (Attempt& attempt : attempts) {
+    if (attempt.failure) continue;
+    int weight = 0;
+    for (Attempt::Part& part : attempt.parts) {
+      Reply& reply = *next++;
+      part.json = std::move(reply.json);
+      if (!reply.failure || reply.weight <= weight) continue;
+      weight = reply.weight;
+      reply.failure->reported_by = inventory().nodes[part.node].name;
+      if (reply.failure->phase.empty()) reply.failure->phase = phase_of(step);
+      attempt.failure = std::move(reply.failure);
+    }
+  }
+}
+
+// Waiting for every member also means that a frozen node is known as lost by the round's end.
+void JobCluster::close(const std::vector<Attempt>& attempts) {
+  std::vector<Order> orders;
+  for (const Attempt& attempt : attempts) {
+    const std::string body = fmt::format(R"({{"replace":{}}})", attempt.failure.has_value());
+    for (const Attempt::Part& part : attempt.parts) {
+      orders.push_back({part.rank, part.id, Step::close, body, kHostProbePatience});
+    }
+  }
+  job_.carry_out(orders);
+}
+
+}  // namespace culprit

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "orchestrator/cluster/cluster.h"
+#include "orchestrator/job/census.h"
+#include "orchestrator/job/run_job.h"
+
+namespace culprit {
+
+// Measures with the probes of a job's own ranks.
+class JobCluster : public Cluster {
+ public:
+  JobCluster(Job& job, Census census, const JobOptions& options);
+
+  const Inventory& inventory() const override { return census_.inventory; }
+  std::vector<Result> run(const std::vector<Trial>& trials, Deadline deadline) override;
+  std::vector<LostNode> lost() const override;
+
+  Job& job() { return job_; }
+  const Census& census() const { return census_; }
+
+  // Job::ask, with a reply for each node of the inventory.
+  std::vector<Reply> ask(const std::string& question, const Json& argument, Seconds limit);
+
+ private:
+  struct Attempt;
+
+  Attempt open(const Trial& trial);
+  Seconds limit_for(Step step, const Attempt& attempt) const;
+  void take_step(Step step, std::vector<Attempt>& attempts);
+  void close(const std::vector<Attempt>& attempts);
+
+  Job& job_;
+  Census census_;
+  ProbeSettings settings_;
+  Seconds init_timeout_;
+};
+
+}  // namespace culprit

@@ -1,0 +1,116 @@
+#include "orchestrator/job/run_job.h"
+
+#include <net/if.h>
+#include <spdlog/spdlog.h>
+
+#include "common/interrupt.h"
+#include "common/process.h"
+#include "common/text.h"
+#include "workers/agent/launcher_variables.h"
+#include "workers/agent/mpi_mailbox.h"
+#include "workers/agent/probe_main.h"
+#include "workers/agent/serve.h"
+#include "workers/agent/watchdog.h"
+#include "workers/inspect/system_files.h"
+
+namespace culprit {
+namespace {
+
+constexpr Seconds kFarewellPatience{3};
+
+// Turns what `step` throws into a message and a status.
+ExitStatus reporting_errors(const std::function<ExitStatus()>& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    spdlog::error(error.what());
+    return error.status();
+  } catch (const std::exception& error) {
+    spdlog::error("unexpected failure: {}", printable(error.what()));
+    return ExitStatus::cannot_run;
+  }
+}
+
+CannotRun separate_jobs(const LauncherVariables& launcher) {
+  return CannotRun(fmt::format(
+      "{} says that {} ranks were started, but MPI joins none of them to this one: each copy is a "
+      "separate one-rank job, and nothing was measured. Use the mpirun of the Open MPI that "
+      "culprit was built with, or `srun --mpi=pmix`",
+      launcher.size_variable, launcher.size));
+}
+
+bool has_mpi_server() {
+  // Another MPI's launcher, or srun without --mpi, leaves Open MPI to abort or to run alone.
+  return std::getenv("PMIX_RANK") != nullptr ||
+         (std::getenv("PMI_FD") != nullptr && std::getenv("SLURM_STEP_ID") != nullptr);
+}
+
+// Open MPI also takes subnets, such as 10.0.0.0/16, and lists.
+void check_control_interface(const std::string& names) {
+  for (const std::string_view name : split(names, ",")) {
+    if (name.find('/') != std::string::npos) return;
+    if (::if_nametoindex(std::string(name).c_str()) != 0) return;
+  }
+  if (names.empty()) return;
+  throw BadInput(fmt::format("--control-interface: {} has no interface {}. It has: {}",
+                             own_identity().name, quote(names),
+                             join(SystemFiles().list("/sys/class/net"), ", ")));
+}
+
+std::unique_ptr<Mailbox> open_mailbox(const JobOptions& options,
+                                      const LauncherVariables& launcher) {
+  if (launcher.size == 1) return std::make_unique<LoneMailbox>();
+  apply_mpi_parameters(options.control);
+  if (launcher.rank == 0) allow_many_open_files();
+  // Rank 0 gives up first, so that it is the one to explain.
+  const Seconds limit = options.init_timeout + Seconds(launcher.rank == 0 ? 0 : 5);
+  const Watchdog watchdog(limit, [&] {
+    if (!interruption().empty()) ::_exit(static_cast<int>(ExitStatus::inconclusive));
+    spdlog::error(
+        "MPI did not start in {:g} s (--init-timeout). `culprit launch` finds the hosts that do "
+        "not answer, and leaves them out",
+        options.init_timeout.count());
+    ::_exit(static_cast<int>(ExitStatus::cannot_run));
+  });
+  return open_mpi_mailbox();
+}
+
+ExitStatus lead_job(Mailbox& mailbox, Agent& agent, const std::function<ExitStatus(Job&)>& lead) {
+  Job job(mailbox, agent, own_identity(), Patience::for_ranks(mailbox.size()));
+  return lead(job);
+}
+
+}  // namespace
+
+ExitStatus run_job(const JobOptions& options, const std::function<ExitStatus(Job&)>& lead,
+                   const std::function<void()>& prepare) {
+  catch_interrupts();
+  const LauncherVariables launcher = launcher_variables();
+  if (launcher.size > 1 && !has_mpi_server()) throw separate_jobs(launcher);
+  Spawner spawner({"/proc/self/exe", program_invocation_name, kProbeArgument});
+
+  // mpirun ends the others when rank 0 fails. srun does not, so there it must join and tell them.
+  ExitStatus status = reporting_errors([&] {
+    if (launcher.rank == 0) check_control_interface(options.control.interface);
+    if (launcher.rank == 0 && prepare) prepare();
+    return ExitStatus::ok;
+  });
+  if (status != ExitStatus::ok && launcher.size_variable.starts_with("OMPI_")) return status;
+
+  std::unique_ptr<Mailbox> mailbox = open_mailbox(options, launcher);
+  Agent agent(spawner);
+  if (status == ExitStatus::ok) {
+    status = reporting_errors([&] {
+      if (mailbox->size() != launcher.size) throw separate_jobs(launcher);
+      if (mailbox->rank() == 0) return lead_job(*mailbox, agent, lead);
+      serve(*mailbox, agent, own_identity());
+      return ExitStatus::ok;
+    });
+  }
+  const Watchdog watchdog(2 * kFarewellPatience, [status] { ::_exit(static_cast<int>(status)); });
+  if (mailbox->rank() == 0) Job::dismiss(*mailbox, kFarewellPatience);
+  mailbox.reset();
+  return status;
+}
+
+}  // namespace culprit

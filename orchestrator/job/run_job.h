@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "common/errors.h"
+#include "orchestrator/job/job.h"
+#include "workers/agent/mpi_settings.h"
+
+namespace culprit {
+
+struct JobOptions {
+  ControlPath control;
+  Seconds init_timeout{300};  // NCCL can take minutes to start on a large cluster
+};
+
+// Every rank calls this. Rank 0 runs `prepare`, if given, before MPI starts, and then `lead`, while
+// the others serve it. An Error from either is printed once, and gives the exit status. Without a
+// launcher the job is this one process. Signals are caught from here on: see common/interrupt.h.
+ExitStatus run_job(const JobOptions& options, const std::function<ExitStatus(Job&)>& lead,
+                   const std::function<void()>& prepare = {});
+
+}  // namespace culprit

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "workers/probe/measurement.h"
+
+namespace culprit {
+
+// One member of a trial. A probe serves one GPU, or none, and one set of variables.
+struct PlacedTask {
+  NodeId node = 0;
+  Task task;
+  Environment env;
+};
+
+// The members of a trial, in order of position. Throws MeasurementFailure for one that the
+// inventory shows cannot work.
+std::vector<PlacedTask> tasks_for(const Trial& trial, const Inventory& inventory);
+
+// The trial's result, from those of all its members.
+Result slowest_of(std::vector<Result> results);
+
+}  // namespace culprit

@@ -1,0 +1,46 @@
+#include "workers/agent/identity.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include <nlohmann/json.hpp>
+
+#include "common/text.h"
+#include "workers/inspect/system_files.h"
+
+namespace culprit {
+
+Identity own_identity() {
+  const SystemFiles files;
+  utsname system{};
+  ::uname(&system);
+  Identity identity{.name = printable(system.nodename), .host_name = printable(system.nodename)};
+  if (const char* name = std::getenv("SLURMD_NODENAME")) identity.name = printable(name);
+
+  // Cloned machines share a host name, and containers with NICs of their own share a kernel.
+  struct stat network {};
+  ::stat("/proc/self/ns/net", &network);
+  identity.machine = fmt::format("{}/{}/{}", identity.host_name,
+                                 files.text("/proc/sys/kernel/random/boot_id"), network.st_ino);
+
+  // Where a cgroup hides the other GPUs, every rank's own is number 0.
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    identity.gpu_view =
+        fmt::format("{}/{}", visible, std::hash<std::string>()(files.text("/proc/self/cgroup")));
+  }
+  return identity;
+}
+
+Json encode(const Identity& identity) {
+  return {{"name", identity.name},
+          {"host_name", identity.host_name},
+          {"machine", identity.machine},
+          {"gpu_view", identity.gpu_view}};
+}
+
+Identity decode_identity(const Json& json) {
+  return {json.at("name"), json.at("host_name"), json.at("machine"), json.at("gpu_view")};
+}
+
+}  // namespace culprit

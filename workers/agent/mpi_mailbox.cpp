@@ -1,0 +1,165 @@
+#include "workers/agent/mpi_mailbox.h"
+
+#include <mpi.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <deque>
+#include <list>
+
+#include "common/errors.h"
+#include "common/text.h"
+#include "common/unique_fd.h"
+#include "workers/inspect/system_files.h"
+
+namespace culprit {
+namespace {
+
+// Each look makes MPI read its sockets, and what it reads shows in the look after.
+constexpr int kLooksForALetter = 3;
+constexpr Seconds kShortestNap{0.002};
+
+// MPI has no way to sleep until a message comes: its own waits spin. So this sleeps on the
+// process's sockets, which MPI's are among, and wakes in any case after a nap that grows with the
+// silence. On transports without sockets only the naps are left.
+class SocketAlarm {
+ public:
+  SocketAlarm() : epoll_(::epoll_create1(EPOLL_CLOEXEC)) {}
+
+  void find_sockets() {
+    const SystemFiles files;
+    for (const std::string& name : files.list("/proc/self/fd")) {
+      const int fd = static_cast<int>(parse_integer(name).value_or(-1));
+      int domain = AF_UNIX;
+      socklen_t length = sizeof domain;
+      ::getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &length);
+      // Edges only, so that a socket which MPI does not read cannot keep this awake.
+      epoll_event event{.events = EPOLLIN | EPOLLET};
+      if (domain != AF_UNIX) ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event);
+    }
+  }
+
+  // Returns whether something became ready.
+  bool sleep(std::vector<pollfd> others, Seconds time) {
+    others.push_back({epoll_.get(), POLLIN, 0});
+    const int milliseconds = static_cast<int>(std::ceil(time.count() * 1e3));
+    if (::poll(others.data(), others.size(), milliseconds) <= 0) return false;
+    std::array<epoll_event, 256> events;
+    return ::epoll_wait(epoll_.get(), events.data(), events.size(), 0) > 0;
+  }
+
+ private:
+  UniqueFd epoll_;
+};
+
+class MpiMailbox : public Mailbox {
+ public:
+  MpiMailbox() {
+    int provided = 0;
+    if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) {
+      throw CannotRun("MPI could not start");
+    }
+    // A send to a dead rank shows as its silence, which the coordinator knows how to name.
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+    MPI_Comm_size(MPI_COMM_WORLD, &size_);
+    heard_from_.resize(rank_ == 0 ? size_ : 1);
+    alarm_.find_sockets();
+  }
+  MpiMailbox(const MpiMailbox&) = delete;
+  MpiMailbox& operator=(const MpiMailbox&) = delete;
+  ~MpiMailbox() override { MPI_Finalize(); }
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+
+  void send(int to, std::string text) override {
+    Transfer& transfer = outgoing_.emplace_back(Transfer{{to, std::move(text)}});
+    MPI_Isend(transfer.letter.text.data(), static_cast<int>(transfer.letter.text.size()), MPI_BYTE,
+              to, 0, MPI_COMM_WORLD, &transfer.request);
+    last_activity_ = Clock::now();
+  }
+
+  std::optional<Letter> receive() override {
+    if (arrived_.empty()) collect();
+    if (arrived_.empty()) return {};
+    Letter letter = std::move(arrived_.front());
+    arrived_.pop_front();
+    return letter;
+  }
+
+  void sleep(std::vector<pollfd> others, Seconds longest) override {
+    if (std::exchange(new_sockets_, false)) alarm_.find_sockets();
+    collect();
+    if (!arrived_.empty()) return;
+    const Seconds silence = Clock::now() - last_activity_;
+    if (alarm_.sleep(std::move(others), std::min(longest, std::max(kShortestNap, silence)))) {
+      last_activity_ = Clock::now();
+    }
+  }
+
+ private:
+  struct Transfer {
+    Letter letter;
+    MPI_Request request = MPI_REQUEST_NULL;
+  };
+
+  static bool is_done(Transfer& transfer) {
+    int done = 0;
+    const bool failed = MPI_Test(&transfer.request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS;
+    if (failed) transfer.letter.text.clear();
+    return failed || done != 0;
+  }
+
+  void collect() {
+    for (int misses = 0; misses < kLooksForALetter;) misses = begin_receiving() ? 0 : misses + 1;
+    outgoing_.remove_if(is_done);
+    // A long letter comes in parts, and one from a frozen rank may never be whole.
+    for (auto transfer = incoming_.begin(); transfer != incoming_.end();) {
+      if (!is_done(*transfer)) {
+        ++transfer;
+        continue;
+      }
+      if (!transfer->letter.text.empty()) arrived_.push_back(std::move(transfer->letter));
+      transfer = incoming_.erase(transfer);
+    }
+  }
+
+  bool begin_receiving() {
+    int found = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status;
+    MPI_Improbe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &found, &message, &status);
+    if (found == 0) return false;
+    int length = 0;
+    MPI_Get_count(&status, MPI_BYTE, &length);
+    Transfer& transfer =
+        incoming_.emplace_back(Transfer{{status.MPI_SOURCE, std::string(length, '\0')}});
+    MPI_Imrecv(transfer.letter.text.data(), length, MPI_BYTE, &message, &transfer.request);
+    new_sockets_ = new_sockets_ || !heard_from_.at(status.MPI_SOURCE);
+    heard_from_[status.MPI_SOURCE] = true;
+    last_activity_ = Clock::now();
+    return true;
+  }
+
+  int rank_ = 0;
+  int size_ = 1;
+  std::list<Transfer> outgoing_;
+  std::list<Transfer> incoming_;
+  std::deque<Letter> arrived_;
+  SocketAlarm alarm_;
+  std::vector<bool> heard_from_;
+  bool new_sockets_ = false;
+  Clock::time_point last_activity_ = Clock::now();
+};
+
+}  // namespace
+
+std::unique_ptr<Mailbox> open_mpi_mailbox() {
+  return std::make_unique<MpiMailbox>();
+}
+
+}  // namespace culprit

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/trial.h"
+
+namespace culprit {
+
+struct PortRange {
+  std::uint16_t first = 0;  // 0 for anywhere
+  std::uint16_t last = 0;
+};
+
+// Where our own connections go.
+struct ControlPath {
+  std::string interface;  // --control-interface; empty for the default route's
+  PortRange ports;
+};
+
+// What decides the settings below.
+struct MpiSituation {
+  Environment chosen;  // Open MPI's parameters that the user or the site has set, by bare name
+  std::string default_route;
+  bool one_node = false;
+};
+
+// Parameters that keep Open MPI off the ports under test: by default it stripes over every
+// interface, and loses messages when one passes nothing. What the user chose stays.
+Environment mpi_parameters(const ControlPath& path, const MpiSituation& situation);
+
+// Sets them for this process. Call it before MPI starts.
+void apply_mpi_parameters(const ControlPath& path);
+
+}  // namespace culprit

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "common/json.h"
+#include "workers/probe/measurement.h"
+
+namespace culprit {
+
+// What the coordinator, the agents and the probes say to each other. All of it is JSON.
+//
+//   coordinator to agent   {"orders": [ORDER...]}, {"ping": true} or {"quit": true}
+//   agent to coordinator   {"hello": IDENTITY}, {"replies": [REPLY...]}, {"pong": true},
+//                          {"signal": NAME} or {"bye": true}
+//   ORDER                  {"id": N, "step": STEP, "limit_s": S, "body": {...}}
+//   REPLY                  {"id": N, "step": STEP} with a "value", or a "failure" that is a Result
+//
+// An agent hands an order on to the probe that holds its id, and the reply back.
+enum class Step {
+  ask,      // {question, argument}: the answer
+  open,     // {task, settings, env}: this member's offer
+  connect,  // {previous, next, first}
+  measure,  // a Result
+  close,    // {replace}: ends the task, and after a failure its probe too
+  output,   // {probe's name: text}: what the probes have printed since last asked
+  finish,   // ends every probe: a list of those that the kernel would not kill
+};
+constexpr auto names_of(Step /*tag*/) {
+  return std::array{"ask", "open", "connect", "measure", "close", "output", "finish"};
+}
+
+// A probe gets this long beyond an order's limit to report its own timeout. Then it has hung.
+constexpr Seconds kProbeGrace{1};
+
+// Result::phase for a failure in this step.
+std::string phase_of(Step step);
+
+Json encode(const Task& task);
+Json encode(const ProbeSettings& settings);
+Task decode_task(const Json& json);
+ProbeSettings decode_probe_settings(const Json& json);
+
+// One line. Text that is not UTF-8 is mended, since it may come from any file on a node.
+std::string wire_text(const Json& json);
+
+}  // namespace culprit

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "workers/agent/agent.h"
+#include "workers/agent/identity.h"
+#include "workers/agent/mailbox.h"
+
+namespace culprit {
+
+// The life of every rank but 0: it says who it is, then takes orders until it is dismissed. It
+// sleeps in between. Throws CutShort if the coordinator falls silent.
+void serve(Mailbox& mailbox, Agent& agent, const Identity& identity);
+
+}  // namespace culprit

@@ -1,0 +1,57 @@
+#include "workers/agent/traffic.h"
+
+#include <algorithm>
+#include <thread>
+#include <vector>
+
+#include "workers/inspect/netdev.h"
+#include "workers/inspect/rdma_ports.h"
+
+namespace culprit {
+namespace {
+
+struct TrafficCounter {
+  std::string port;
+  std::string path;
+  int bytes_per_count = 1;
+  std::optional<long long> before;
+  Clock::time_point read_at;
+};
+
+std::vector<TrafficCounter> traffic_counters(const SystemFiles& files) {
+  constexpr int kRdmaWord = 4;
+  std::vector<TrafficCounter> counters;
+  for (const std::string& name : files.list("/sys/class/net")) {
+    for (const char* file : {"/statistics/tx_bytes", "/statistics/rx_bytes"}) {
+      counters.push_back({name, netdev_folder(name) + file});
+    }
+  }
+  for (const RdmaPort& port : find_rdma_ports(files, {})) {
+    for (const char* file : {"/counters/port_xmit_data", "/counters/port_rcv_data"}) {
+      counters.push_back({port.name, port.folder + file, kRdmaWord});
+    }
+  }
+  return counters;
+}
+
+}  // namespace
+
+std::map<std::string, double> watch_traffic(Seconds time, const SystemFiles& files) {
+  std::vector<TrafficCounter> counters = traffic_counters(files);
+  for (TrafficCounter& counter : counters) {
+    counter.read_at = Clock::now();
+    counter.before = files.integer(counter.path);
+  }
+  std::this_thread::sleep_for(time);
+  std::map<std::string, double> gbits;
+  for (const TrafficCounter& counter : counters) {
+    const auto after = files.integer(counter.path);
+    if (!after || !counter.before || *after <= *counter.before) continue;
+    const Bytes moved{static_cast<std::uint64_t>(*after - *counter.before) * counter.bytes_per_count};
+    double& busiest = gbits[counter.port];
+    busiest = std::max(busiest, (moved / Seconds(Clock::now() - counter.read_at)).gbits());
+  }
+  return gbits;
+}
+
+}  // namespace culprit
