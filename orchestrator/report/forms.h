@@ -10,6 +10,8 @@ namespace culprit {
 
 std::string report_text(const Report& report);
 std::string report_json(const Report& report);
+std::string report_html(const Report& report);
+std::string report_metrics(const Report& report);  // for node_exporter's textfile collector
 std::string clean_hostfile(const Report& report);  // for mpirun --hostfile
 std::string exclude_list(const Report& report);    // for sbatch --exclude
 

@@ -125,6 +125,14 @@ Json facts_json(const Report& report) {
   return {{"nodes", tested.size()}, {"ranks", ranks}, {"trials", trials}};
 }
 
+Json skipped_names(const Inventory& inventory) {
+  Json list = Json::array();
+  for (const Node& node : inventory.nodes) {
+    if (!node.skipped.empty()) list.push_back(printable(node.name));
+  }
+  return list;
+}
+
 std::string reading_json(const Node& node, const PartReading& reading) {
   const auto id_field = [](const std::string& id) {
     return id.empty() ? "" : R"(,"id":)" + compact(id);
@@ -165,6 +173,7 @@ std::string report_json(const Report& report) {
   json.add("schema", kFormat);
   json.add("verdict", name_of(diagnosis.verdict));
   json.add("complete", diagnosis.complete);
+  json.add("ended", journal.ended);
   json.add("summary", printable(headline(report)));
   if (!diagnosis.complete) json.add("cut_short", printable(unfinished_note(report)));
   json.add("backend", name_of(report.inventory().backend));
@@ -181,6 +190,7 @@ std::string report_json(const Report& report) {
   json.add("version", journal.version);
   json.add("curve", curve_json(diagnosis.curve));
   json.add("excluded", report.names(report.excluded()));
+  json.add("skipped", skipped_names(report.inventory()));
   json.add("cleared", report.names(diagnosis.cleared));
   if (journal.observations.settings.survey) json.add_list("survey", survey_items(report));
   return json.finish();

@@ -41,9 +41,7 @@ std::string round_outcome(const MeasuredRound& round) {
       return describe(round.trials[i], round.results[i]);
     };
     const auto [least, most] = std::minmax_element(rates.begin(), rates.end());
-    const std::string low = in_units(least->second);
-    const std::string high = in_units(most->second);
-    parts.push_back(low == high ? low : low + " to " + high);
+    parts.push_back(figure_range(in_units(least->second), in_units(most->second)));
   }
   if (failed > 0) parts.push_back(fmt::format("{} without a figure", failed));
   return join(parts, ", ");

@@ -16,6 +16,8 @@ void write_forms(const Report& report, RunFolder& folder) {
   folder.write_file("report.txt", report_text(report));
   folder.write_file("hostfile.clean", clean_hostfile(report));
   folder.write_file("exclude.txt", exclude_list(report));
+  folder.write_file("metrics.prom", report_metrics(report));
+  folder.write_file("report.html", report_html(report));
 }
 
 }  // namespace

@@ -119,6 +119,13 @@ std::string describe(const Trial& trial, const Result& result) {
   return std::holds_alternative<Write>(trial.what) ? format_bits(rate) : format_bytes(rate);
 }
 
+std::string figure_range(const std::string& low, const std::string& high) {
+  if (low == high) return low;
+  const std::size_t unit = low.find(' ');
+  const bool same_unit = unit != std::string::npos && high.ends_with(low.substr(unit));
+  return fmt::format("{} to {}", same_unit ? low.substr(0, unit) : low, high);
+}
+
 std::string trial_count(const std::vector<Trial>& trials) {
   constexpr std::array kKinds{"all-reduce", "write", "GPU probe"};  // in the order of Trial::what
   std::array<std::size_t, kKinds.size()> counts{};

@@ -1,0 +1,121 @@
+#include "orchestrator/report/html.h"
+
+#include "common/text.h"
+
+namespace culprit {
+namespace {
+
+// Colour never carries meaning alone: the heat map's shades differ in lightness, and every state
+// also has a word or a sign.
+constexpr std::string_view kStyle = R"css(
+:root { color-scheme: light dark; --page: #fff; --card: #f5f6f8; --ink: #1b1f24; --soft: #57606a;
+  --rule: #d5d9de; --good: #0b5cad; --bad: #b33c00; --s0: #dfe9f4; --s1: #f6c87a; --s2: #d9772b;
+  --s3: #8f3510; --s4: #2e0f05; --cleared: #dfe9f4; }
+@media (prefers-color-scheme: dark) {
+  :root { --page: #14171b; --card: #1e2329; --ink: #e8ebee; --soft: #a3acb6; --rule: #3a424b;
+    --good: #7db8f5; --bad: #ffab66; --s0: #243549; --s1: #7a5417; --s2: #c77a24; --s3: #f7b565;
+    --s4: #fff1dc; --cleared: #243549; } }
+* { box-sizing: border-box; }
+body { margin: 0 auto; max-width: 68rem; padding: 1.5rem 1.25rem 3rem; background: var(--page);
+  color: var(--ink); font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere; }
+h1 { font-size: 1.9rem; margin: 0; line-height: 1.2; }
+h2 { font-size: 1.15rem; margin: 2rem 0 .5rem; }
+h3 { font-size: 1.05rem; margin: 0 0 .5rem; }
+p { margin: .35rem 0; }
+code { font: .88em ui-monospace, monospace; }
+pre { margin: .25rem 0; padding: .4rem .6rem; border: 1px solid var(--rule); border-radius: 4px;
+  background: var(--page); white-space: pre-wrap; user-select: all; }
+summary { cursor: pointer; }
+.lead { font-size: 1.15rem; }
+.soft, dt, th { color: var(--soft); }
+.healthy, .fast { color: var(--good); }
+.degraded, .error, .slow, .unsteady, .failed, .wrong { color: var(--bad); }
+.tiles { display: flex; flex-wrap: wrap; gap: .6rem; margin-top: 1rem; }
+.tile { flex: 1 1 9rem; padding: .5rem .9rem; border-radius: 6px; background: var(--card); }
+.tile b { display: block; font-size: 1.35rem; }
+.card { margin: .6rem 0; padding: .8rem 1rem; border-radius: 6px; background: var(--card);
+  border-left: 4px solid var(--rule); }
+.card.guilty { border-left-color: var(--bad); }
+dl { display: grid; grid-template-columns: 6rem minmax(0, 1fr); gap: .2rem .8rem; margin: 0; }
+dt { grid-column: 1; } dd { grid-column: 2; margin: 0; }
+.wide { overflow-x: auto; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
+th, td { padding: .2rem 1rem .2rem 0; text-align: left; font-weight: normal; }
+.rows tr + tr { border-top: 1px solid var(--rule); }
+.rows .number { text-align: right; white-space: nowrap; }
+.heat { border-collapse: separate; border-spacing: 2px; font-size: .82rem; }
+.heat th, .heat td { padding: .1rem .4rem; text-align: center; white-space: nowrap; }
+.heat td { min-width: 2.9rem; }
+.heat th[scope=row] { text-align: right; color: var(--ink); }
+.s0, .s1, .s2, .s3, .s4, .cleared { background: var(--shade); fill: var(--shade); }
+.s0 { --shade: var(--s0); } .s1 { --shade: var(--s1); } .cleared { --shade: var(--cleared); }
+.s2 { --shade: var(--s2); color: #000; } .s3 { --shade: var(--s3); color: var(--page); }
+.s4 { --shade: var(--s4); color: var(--page); }
+.unknown { fill: none; color: var(--soft); outline: 1px dashed var(--rule); outline-offset: -1px; }
+.named { font-weight: bold; }
+.legend span { display: inline-block; margin: 0 2px 2px 0; padding: 0 .5rem; font-size: .82rem; }
+svg { display: block; max-width: 100%; height: auto; }
+svg text { fill: var(--soft); font-size: 12px; }
+svg .grid { stroke: var(--rule); fill: none; }
+svg .measured { stroke: var(--good); stroke-width: 2; fill: none; }
+svg .expected { stroke: var(--soft); stroke-width: 1.5; stroke-dasharray: 6 4; fill: none; }
+svg .dot { fill: var(--good); }
+svg .mark { stroke: var(--bad); stroke-width: 2; fill: none; }
+svg .hover { fill: transparent; } svg .hover:hover { stroke: var(--ink); }
+.tree, .tree ul { list-style: none; margin: 0; padding: 0; }
+.tree ul { margin-left: .45rem; padding-left: 1.1rem; border-left: 1px solid var(--rule); }
+.tree li { padding-top: .1rem; }
+.tree b { white-space: nowrap; }
+)css";
+
+}  // namespace
+
+Html Html::text(std::string_view text) {
+  Html escaped;
+  for (const char c : printable(text)) {
+    switch (c) {
+      case '&': escaped.markup_ += "&amp;"; break;
+      case '<': escaped.markup_ += "&lt;"; break;
+      case '>': escaped.markup_ += "&gt;"; break;
+      case '"': escaped.markup_ += "&quot;"; break;
+      case '\'': escaped.markup_ += "&#39;"; break;
+      default: escaped.markup_ += c;
+    }
+  }
+  return escaped;
+}
+
+Html Html::trusted(std::string markup) {
+  Html whole;
+  whole.markup_ = std::move(markup);
+  return whole;
+}
+
+std::string html_page(std::string_view title, const Html& body) {
+  return html(R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{}</title>
+<style>{}</style>
+</head>
+<body>
+{}</body>
+</html>
+)",
+              title, Html::trusted(std::string(kStyle)), body)
+      .str();
+}
+
+Html html_section(std::string_view id, std::string_view heading, const Html& content) {
+  if (content.empty()) return {};
+  return html("<section id=\"{}\">\n<h2>{}</h2>\n{}</section>\n", id, heading, content);
+}
+
+Html html_tile(std::string_view figure, std::string_view caption) {
+  return html(R"(<div class="tile"><b>{}</b><span class="soft">{}</span></div>)", figure, caption);
+}
+
+}  // namespace culprit

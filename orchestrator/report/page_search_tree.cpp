@@ -1,0 +1,211 @@
+#include <algorithm>
+
+#include "common/names.h"
+#include "common/statistics.h"
+#include "orchestrator/report/page_parts.h"
+#include "orchestrator/report/wording.h"
+
+namespace culprit {
+namespace {
+
+// Of one round's trials under one group. The others are summed up, and the journal has them all.
+constexpr std::size_t kMostFineBranches = 8;
+constexpr std::size_t kMostBadBranches = 12;
+constexpr std::size_t kMostTreeLines = 1500;
+
+Outcome outcome_of(const Report& report, TrialRef trial) {
+  const auto& outcomes = report.diagnosis.outcomes;
+  const auto round = static_cast<std::size_t>(trial.round);
+  const bool judged =
+      round < outcomes.size() && static_cast<std::size_t>(trial.trial) < outcomes[round].size();
+  return judged ? outcomes[round][trial.trial] : Outcome::unjudged;
+}
+
+bool went_badly(Outcome outcome) {
+  return outcome != Outcome::fast && outcome != Outcome::unjudged;
+}
+
+std::vector<NodeId> members_of(const Trial& trial) {
+  if (const auto* collective = std::get_if<Collective>(&trial.what)) return collective->nodes;
+  if (const auto* write = std::get_if<Write>(&trial.what))
+    return {write->from.node, write->to.node};
+  return {std::get<RankProbe>(trial.what).node};
+}
+
+// A group hangs under the smallest bad group that holds all its nodes. A trial of one or two nodes
+// hangs under the smallest that holds either, since the other may be a partner from elsewhere.
+class SearchTree {
+ public:
+  explicit SearchTree(const Report& report)
+      : report_(report),
+        rounds_(report.journal.observations.rounds),
+        homes_(report.inventory().nodes.size(), kRoot) {
+    branches_.emplace_back();
+    for (std::size_t round = 0; round < rounds_.size(); ++round) add_round(static_cast<int>(round));
+  }
+
+  Html draw() { return html("<ul class=\"tree\">{}</ul>\n", children_of(kRoot)); }
+
+ private:
+  static constexpr std::size_t kRoot = 0;
+
+  struct Branch {
+    TrialRef ref;
+    std::size_t parent = kRoot;
+    std::size_t nodes = SIZE_MAX;
+    std::vector<std::size_t> children;
+  };
+
+  const Trial& trial(std::size_t branch) const {
+    return rounds_[branches_[branch].ref.round].trials[branches_[branch].ref.trial];
+  }
+  const Result& result(std::size_t branch) const {
+    return rounds_[branches_[branch].ref.round].results[branches_[branch].ref.trial];
+  }
+  bool is_bad(std::size_t branch) const {
+    return went_badly(outcome_of(report_, branches_[branch].ref));
+  }
+
+  void add_round(int round) {
+    const Stage stage = rounds_[round].stage;
+    const bool whole = stage == Stage::sweep || stage == Stage::job_sweep || stage == Stage::verify;
+    const bool splits = stage == Stage::sweep || stage == Stage::groups || stage == Stage::pairs;
+    const std::size_t first = branches_.size();
+    for (std::size_t i = 0; i < rounds_[round].trials.size(); ++i) {
+      const auto nodes = members_of(rounds_[round].trials[i]);
+      const std::size_t parent = whole ? kRoot : parent_for(nodes, splits);
+      branches_[parent].children.push_back(branches_.size());
+      branches_.push_back({{round, static_cast<int>(i)}, parent, nodes.size()});
+    }
+    for (std::size_t branch = first; splits && branch < branches_.size(); ++branch) {
+      if (!is_bad(branch)) continue;
+      for (const NodeId node : members_of(trial(branch))) homes_[node] = branch;
+    }
+  }
+
+  std::size_t parent_for(const std::vector<NodeId>& nodes, bool is_group) const {
+    std::size_t parent = homes_[nodes.front()];
+    for (const NodeId node : nodes) {
+      std::size_t home = homes_[node];
+      if (!is_group) {
+        if (branches_[home].nodes < branches_[parent].nodes) parent = home;
+        continue;
+      }
+      // A parent is always older than its child.
+      while (home != parent) {
+        std::size_t& younger = home > parent ? home : parent;
+        younger = branches_[younger].parent;
+      }
+    }
+    // A group that is measured again stands beside its first trial.
+    while (is_group && branches_[parent].nodes <= nodes.size()) parent = branches_[parent].parent;
+    return parent;
+  }
+
+  Html children_of(std::size_t parent) {
+    const auto& children = branches_[parent].children;
+    Html items;
+    for (auto first = children.begin(); first != children.end();) {
+      const auto end = std::find_if(first, children.end(), [&](std::size_t child) {
+        return branches_[child].ref.round != branches_[*first].ref.round;
+      });
+      items += one_round({first, end});
+      first = end;
+    }
+    return items;
+  }
+
+  Html one_round(const std::vector<std::size_t>& siblings) {
+    std::vector<std::size_t> bad;
+    std::vector<std::size_t> fine;
+    Html items;
+    std::size_t shown = 0;
+    for (const std::size_t branch : siblings) {
+      const bool room =
+          is_bad(branch) ? shown < kMostBadBranches : siblings.size() <= kMostFineBranches;
+      if (room && lines_ < kMostTreeLines) {
+        items += item(branch);
+        ++shown;
+      } else {
+        (is_bad(branch) ? bad : fine).push_back(branch);
+      }
+    }
+    return items += html("{}{}", summed_up(bad), summed_up(fine));
+  }
+
+  Html when(std::size_t branch) const {
+    const int round = branches_[branch].ref.round;
+    return html(R"(<span class="soft">round {}, {}</span>)", round + 1,
+                name_of(rounds_[round].stage));
+  }
+
+  Html item(std::size_t branch) {
+    ++lines_;
+    const Html line = html("{} {} {}", judged_figure(report_, branches_[branch].ref),
+                           describe(trial(branch), report_.inventory()), when(branch));
+    if (branches_[branch].children.empty()) return html("<li>{}</li>\n", line);
+    return html("<li><details open><summary>{}</summary><ul>\n{}</ul></details></li>\n", line,
+                children_of(branch));
+  }
+
+  Html summed_up(const std::vector<std::size_t>& siblings) const {
+    if (siblings.empty()) return {};
+    std::vector<std::pair<Bandwidth, std::size_t>> rates;
+    std::size_t fast = 0;
+    for (const std::size_t branch : siblings) {
+      fast += outcome_of(report_, branches_[branch].ref) == Outcome::fast ? 1 : 0;
+      // Kinds of trial have units of their own.
+      const bool alike = trial(branch).what.index() == trial(siblings.front()).what.index();
+      if (alike && result(branch).status == Status::ok && !result(branch).samples.empty()) {
+        rates.emplace_back(median(result(branch).samples), branch);
+      }
+    }
+    std::string range = "no figure";
+    if (!rates.empty()) {
+      const auto [least, most] = std::minmax_element(rates.begin(), rates.end());
+      range = figure_range(describe(trial(least->second), result(least->second)),
+                           describe(trial(most->second), result(most->second)));
+    }
+    const bool bad = is_bad(siblings.front());
+    const bool passed = fast == siblings.size();
+    return html("<li><b class=\"{}\">{} {}</b> {} {}</li>\n",
+                bad      ? "slow"
+                : passed ? "fast"
+                         : "soft",
+                bad      ? "✕"
+                : passed ? "✓"
+                         : "–",
+                range, count_of(siblings.size(), bad ? "more bad trial" : "trial"),
+                when(siblings.front()));
+  }
+
+  const Report& report_;
+  const std::vector<MeasuredRound>& rounds_;
+  std::vector<Branch> branches_;
+  std::vector<std::size_t> homes_;  // for each node, the last bad group that it was in
+  std::size_t lines_ = 0;
+};
+
+}  // namespace
+
+Html judged_figure(const Report& report, TrialRef trial) {
+  const MeasuredRound& round = report.journal.observations.rounds.at(trial.round);
+  const Result& result = round.results.at(trial.trial);
+  const Outcome outcome = outcome_of(report, trial);
+  std::string text = describe(round.trials.at(trial.trial), result);
+  if (went_badly(outcome) && result.status == Status::ok)
+    text += fmt::format(", {}", name_of(outcome));
+  const char* sign = outcome == Outcome::fast ? "✓" : went_badly(outcome) ? "✕" : "–";
+  return html(R"(<b class="{}" title="trial {} {}">{} {}</b>)", name_of(outcome), trial_id(trial),
+              result.message, sign, text);
+}
+
+Html search_tree(const Report& report) {
+  if (report.journal.observations.rounds.empty()) return {};
+  return html(
+      "<p class=\"soft\">Each trial stands under the slow group that it looked into. ✓ fast, "
+      "✕ slow or failed, – not judged.</p>\n{}",
+      SearchTree(report).draw());
+}
+
+}  // namespace culprit
