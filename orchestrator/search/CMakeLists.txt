@@ -1,0 +1,5 @@
+culprit_library(search culprit_common)
+# The property tests run thousands of searches, which is too slow unoptimised.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Release")
+  target_compile_options(culprit_search PRIVATE -O1)
+endif()

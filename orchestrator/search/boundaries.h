@@ -1,0 +1,24 @@
+#pragma once
+
+#include <deque>
+
+#include "orchestrator/search/readings.h"
+#include "orchestrator/search/suspect.h"
+
+namespace culprit::search {
+
+// The groups of nodes that may share an uplink. Suspects point into this, so it only grows.
+class Boundaries {
+ public:
+  // Adds the topology's leaves, and the groups that slow hops cut off from the other nodes.
+  void find(const Readings& readings, const Roster& roster);
+  const std::vector<const Boundary*>& around(NodeId node) const { return around_[node]; }
+
+ private:
+  void add(Boundary boundary);
+
+  std::deque<Boundary> all_;
+  std::vector<std::vector<const Boundary*>> around_;
+};
+
+}  // namespace culprit::search

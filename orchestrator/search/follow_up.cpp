@@ -1,0 +1,79 @@
+#include "orchestrator/search/follow_up.h"
+
+#include <algorithm>
+
+#include "orchestrator/search/cabling.h"
+#include "orchestrator/search/coverage.h"
+#include "orchestrator/search/inquiry.h"
+#include "orchestrator/search/partners.h"
+
+namespace culprit::search {
+namespace {
+
+constexpr int kMostFollowUpsInARow = 12;
+constexpr int kMostFollowUps = 30;
+// Above this share of bad trials, our own load is a likely cause. With no map of the leaves, the
+// only way to keep uplinks quiet is then to test few suspects at a time.
+constexpr double kLoadedNoise = 0.15;
+constexpr std::size_t kMostCasesUnderLoad = 6;
+
+bool has_rounds_left(const Analysis& analysis) {
+  const std::vector<MeasuredRound>& rounds = analysis.observations.rounds;
+  const auto other = std::find_if(rounds.rbegin(), rounds.rend(), [](const MeasuredRound& round) {
+    return round.stage != Stage::confirm;
+  });
+  return other - rounds.rbegin() < kMostFollowUpsInARow &&
+         analysis.rounds_of(Stage::confirm) < kMostFollowUps;
+}
+
+// A case that rests on one trial is most likely chance, and the same trial again shows that.
+std::optional<Path> lone_trial(const Analysis& analysis, const Case& open) {
+  if (open.bad.size() != 1) return {};
+  const Path& path = analysis.readings.all[open.bad[0]].path;
+  if (analysis.count_at(path.a, [&](const Reading& reading) { return reading.path == path; }) > 1)
+    return {};
+  return path;
+}
+
+// The partners also write to each other, which shows what a healthy write reaches at that moment.
+void add_control(const Analysis& analysis, const Case& open, const std::vector<Path>& chosen,
+                 RoundBuilder& round) {
+  const auto write = std::ranges::find(chosen, Shape::write, &Path::shape);
+  if (write == chosen.end() || open.suspect.node < 0) return;
+  std::vector<NodeId> healthy;
+  for (const Path& path : chosen) healthy.insert(healthy.end(), {path.a, path.b});
+  for (const NodeId node : partners_for(analysis, round, open.suspect.node, write->rails, &open))
+    healthy.push_back(node);
+  std::erase_if(healthy, [&](NodeId node) { return analysis.is_accused(node); });
+  for (const NodeId from : healthy) {
+    for (const NodeId to : healthy) {
+      if (round.add(write_path(from, to, lowest(write->rails), write->memory))) return;
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<Round> next_follow_up(const Analysis& analysis) {
+  if (!has_rounds_left(analysis)) return {};
+  RoundBuilder round = analysis.begin(Stage::confirm);
+  const bool under_load = analysis.noise.slow > kLoadedNoise && analysis.roster.leaves().empty();
+  const std::size_t most_cases =
+      under_load ? std::max(kMostCasesUnderLoad, analysis.cases.size() / 4) : analysis.cases.size();
+  std::size_t tested = 0;
+  for (const Case& open : analysis.cases) {
+    if (tested == most_cases) break;
+    const std::size_t before = round.size();
+    if (const std::optional<Path> path = lone_trial(analysis, open)) {
+      round.add(*path);
+    } else {
+      add_control(analysis, open, Inquiry(analysis, open, round).fill(round), round);
+    }
+    tested += round.size() > before ? 1 : 0;
+  }
+  Cabling(analysis).add_trials(round);
+  add_coverage(analysis, round);
+  return round.finish();
+}
+
+}  // namespace culprit::search

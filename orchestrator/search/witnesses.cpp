@@ -1,0 +1,56 @@
+#include "orchestrator/search/witnesses.h"
+
+#include <algorithm>
+
+namespace culprit::search {
+namespace {
+
+enum Requirement { sending, receiving, fresh_pair, quiet_repeat };
+constexpr std::array kWitnessesNeeded{2, 2, 2, 1};  // by Requirement
+
+}  // namespace
+
+Witnesses::Witnesses(const Analysis& analysis, const Case& open)
+    : analysis_(analysis), case_(open) {
+  const auto hear = [&](int index) {
+    const Reading& reading = analysis.readings.all[index];
+    if (reading.stage == Stage::confirm && reading.outcome != Outcome::unjudged) add(reading.path);
+  };
+  if (open.suspect.node >= 0) {
+    std::ranges::for_each(analysis.readings.of_node[open.suspect.node], hear);
+  } else {
+    for (int index = 0; index < std::ssize(analysis.readings.all); ++index) hear(index);
+  }
+}
+
+std::optional<Witnesses::Testimony> Witnesses::testimony_of(const Path& path) const {
+  Suspect suspect = case_.suspect;
+  suspect.direction = Direction::both;
+  if (suspect.kind == CulpritKind::link ||
+      effect_on(suspect, path, false, analysis_.roster) != Effect::certain)
+    return {};
+  const std::pair<NodeId, NodeId> ends = std::minmax(path.a, path.b);
+  if (suspect.node >= 0) {
+    if (path.shape != Shape::write || !suspect.slows_writes()) return {};
+    return Testimony{path.a == suspect.node ? sending : receiving, ends};
+  }
+  const bool screened = analysis_.count_at(path.a, [&](const Reading& reading) {
+    return reading.stage != Stage::confirm && reading.path == path;
+  }) > 0;
+  if (screened && suspect.is_wide()) return Testimony{quiet_repeat, ends};
+  if (!path.between_nodes() || analysis_.roster.are_neighbours(path.a, path.b)) return {};
+  return Testimony{fresh_pair, ends};
+}
+
+bool Witnesses::wants(const Path& path) const {
+  const std::optional<Testimony> testimony = testimony_of(path);
+  if (!testimony || heard_.contains(*testimony)) return false;
+  const auto alike = std::ranges::count(heard_, testimony->first, &Testimony::first);
+  return alike < kWitnessesNeeded.at(testimony->first);
+}
+
+void Witnesses::add(const Path& path) {
+  if (const std::optional<Testimony> testimony = testimony_of(path)) heard_.insert(*testimony);
+}
+
+}  // namespace culprit::search

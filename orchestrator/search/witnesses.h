@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+#include <utility>
+
+#include "orchestrator/search/analysis.h"
+
+namespace culprit::search {
+
+// The trials that a conviction needs whatever the odds say, since odds trust the noise to be
+// independent, and a real fabric's is not:
+//   a port or a node    writes with two partners, in each direction
+//   an uplink           two pairs across it that had not met
+//   a rail or a fleet   two pairs that had not met, and one of the slow trials again, by itself
+class Witnesses {
+ public:
+  Witnesses(const Analysis& analysis, const Case& open);
+
+  bool wants(const Path& path) const;
+  void add(const Path& path);
+
+ private:
+  using Testimony = std::pair<int, std::pair<NodeId, NodeId>>;  // the requirement, and who met it
+  std::optional<Testimony> testimony_of(const Path& path) const;
+
+  const Analysis& analysis_;
+  const Case& case_;
+  std::set<Testimony> heard_;
+};
+
+}  // namespace culprit::search
