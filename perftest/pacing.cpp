@@ -83,13 +83,18 @@ std::uint32_t Window::message_bytes(Bytes largest) const {
   return std::clamp(std::bit_floor(bytes_ / kMessagesInFlight), kOnePacket.count, largest.count);
 }
 
-void Backoff::wait(Clock::time_point now) {
+Seconds Window::slack(Bytes limit) const {
+  constexpr double kLooksPerWindow = 8;
+  return span_ * (static_cast<double>(std::min(bytes_, limit.count)) / bytes_ / kLooksPerWindow);
+}
+
+void Backoff::wait(Clock::time_point now, Seconds slack) {
   if (!waiting_) {
     waiting_ = true;
     wait_start_ = now;
   }
   const bool first_nap = slept_ == Seconds(0);
-  const Seconds nap = (first_nap ? last_slept_ : slept_) / 2;
+  const Seconds nap = std::max((first_nap ? last_slept_ : slept_) / 2, slack);
   if (first_nap && nap < kShortestNap && now - wait_start_ < kLongestSpin) return;
   if (first_nap) spun_ += now - wait_start_;
   // Only the time asked for is added up, so that a late wake-up cannot lengthen the next nap.

@@ -48,6 +48,8 @@ class Window {
   // RDMA reports only whole messages, so they must be small beside a sample, yet large enough to
   // fill a fast link.
   std::uint32_t message_bytes(Bytes largest) const;
+  // How long a thread may look away from a stream that has at most `limit` in flight.
+  Seconds slack(Bytes limit) const;
 
  private:
   Seconds span_;
@@ -57,10 +59,10 @@ class Window {
 };
 
 // Waits between polls of a completion queue. It spins while work keeps coming within
-// microseconds, and otherwise sleeps for a part of what the last wait took.
+// microseconds, and otherwise sleeps for a part of what the last wait took, or for `slack`.
 class Backoff {
  public:
-  void wait(Clock::time_point now);
+  void wait(Clock::time_point now, Seconds slack = Seconds(0));
   void found_work(Clock::time_point now);
   Seconds spun() const { return spun_; }
 

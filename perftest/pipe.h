@@ -50,6 +50,9 @@ class Pipe {
   void signal() { ++signals_due_; }
   int signals_heard() const { return signals_heard_; }
 
+  // Says that this much will be on its way at all times, so that a pipe which polls may rest.
+  void expect_stream(Bytes in_flight) { streaming_ = in_flight; }
+
   // Moves what can be moved, and returns whether anything did.
   bool pump(Clock::time_point now);
   // Returns when pump() may have work again.
@@ -81,6 +84,7 @@ class Pipe {
 
   const PipeShape& shape() const { return shape_; }
   const Window& window() const { return window_; }
+  Seconds slack() const { return window_.slack(streaming_); }
   std::span<std::byte> out() const { return out_.bytes(); }
   std::span<std::byte> in() const { return in_.bytes(); }
 
@@ -92,6 +96,7 @@ class Pipe {
   std::string nic_;
   PipeShape shape_;
   Window window_;
+  Bytes streaming_;
   Pages out_;
   Pages in_;
   // Places in the two streams, in bytes from their start.

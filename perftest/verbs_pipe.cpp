@@ -128,7 +128,9 @@ class VerbsPipe final : public Pipe {
     if (next_.poll([&](std::uint32_t receipt) { hear(receipt, now); })) backoff_.found_work(now);
   }
 
-  void block(Interest /*interest*/, Deadline /*deadline*/) override { backoff_.wait(Clock::now()); }
+  void block(Interest /*interest*/, Deadline /*deadline*/) override {
+    backoff_.wait(Clock::now(), slack());
+  }
 
   RdmaPort port_;
   std::uint32_t password_;

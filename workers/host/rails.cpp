@@ -19,7 +19,8 @@ RdmaPort open_job_port(RdmaDevices& devices, const std::string& nic) {
   return {devices.open(name.device), name.port, job_path_settings()};
 }
 
-Rails::Rails(const Task& task, const ProbeSettings& settings, RdmaDevices& devices)
+Rails::Rails(const Task& task, const ProbeSettings& settings, RdmaDevices& devices,
+             const Sums& sums)
     : count_(task.nics.size()) {
   if (task.nics.empty() || task.sizes.empty()) {
     fail(Status::unsupported, "a host ring needs a NIC and a size. Name the NICs with --nics.");
@@ -35,7 +36,7 @@ Rails::Rails(const Task& task, const ProbeSettings& settings, RdmaDevices& devic
                             ? open_verbs_pipe(open_job_port(devices, nic), secret, shape)
                             : open_tcp_pipe(nic, ports, secret, shape),
                         RingSchedule{task.members, task.position}, largest,
-                        secret.digest() + rings_.size());
+                        secret.digest() + rings_.size(), sums);
   }
 }
 

@@ -19,7 +19,7 @@ RdmaPort open_job_port(RdmaDevices& devices, const std::string& nic);
 // One member's rings: one for each NIC, with an equal share of every all-reduce, as in NCCL.
 class Rails {
  public:
-  Rails(const Task& task, const ProbeSettings& settings, RdmaDevices& devices);
+  Rails(const Task& task, const ProbeSettings& settings, RdmaDevices& devices, const Sums& sums);
 
   std::vector<std::string> offers() const;
   void connect(const std::vector<std::string>& previous, const std::vector<std::string>& next,

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "workers/host/sums.h"
-
 namespace culprit {
 namespace {
 
+constexpr std::uint64_t kElement = Sums::kElementBytes;
 // One chunk is what each link has in flight. A larger buffer is reduced in several laps.
 constexpr Bytes kLongestChunk = Bytes::mib(1);
 // A large ring's chunks are so short that each late wake-up would leave a link idle. So sustain()
@@ -19,24 +18,26 @@ std::uint64_t divide_up(std::uint64_t count, std::uint64_t parts) {
 }
 
 std::uint64_t longest_chunk_for(Bytes largest) {
-  return std::clamp(largest, kShortestFusedChunk, kLongestChunk).count / sizeof(float);
+  return std::clamp(largest, kShortestFusedChunk, kLongestChunk).count / kElement;
 }
 
-template <typename Float, typename Byte>
-std::span<Float> as_floats(std::span<Byte> bytes, std::uint64_t most) {
-  return {reinterpret_cast<Float*>(bytes.data()), std::min(bytes.size() / sizeof(float), most)};
+template <typename Byte>
+std::span<Byte> at_most(std::span<Byte> bytes, std::uint64_t elements) {
+  return bytes.first(std::min(bytes.size(), elements * kElement));
 }
 
 }  // namespace
 
 // With room for more than a chunk on every link, the ring can never be full everywhere.
 PipeShape Ring::shape_for(Bytes largest, Seconds trial_duration) {
-  const std::uint64_t bytes = 2 * longest_chunk_for(largest) * sizeof(float);
+  const std::uint64_t bytes = 2 * longest_chunk_for(largest) * kElement;
   return {.capacity = Bytes::kib(4 * divide_up(bytes, 4096)), .trial_duration = trial_duration};
 }
 
-Ring::Ring(std::unique_ptr<Pipe> pipe, RingSchedule schedule, Bytes largest, std::uint32_t seed)
+Ring::Ring(std::unique_ptr<Pipe> pipe, RingSchedule schedule, Bytes largest, std::uint32_t seed,
+           const Sums& sums)
     : pipe_(std::move(pipe)),
+      sums_(sums),
       schedule_(schedule),
       longest_chunk_(longest_chunk_for(largest)),
       seed_(seed) {}
@@ -54,11 +55,11 @@ std::uint32_t Ring::place_of(std::uint64_t lap, int chunk, std::uint64_t offset)
 }
 
 bool Ring::send_first_chunk() {
-  const auto out = as_floats<float>(pipe_->room(), chunk_ - first_sent_);
-  write_input(out, place_of(0, schedule_.position, first_sent_),
-              weight_of(schedule_.position, 1, schedule_.members));
-  pipe_->commit(out.size_bytes());
-  first_sent_ += out.size();
+  const auto out = at_most(pipe_->room(), chunk_ - first_sent_);
+  sums_.write_input(out, place_of(0, schedule_.position, first_sent_),
+                    weight_of(schedule_.position, 1, schedule_.members));
+  pipe_->commit(out.size());
+  first_sent_ += out.size() / kElement;
   return !out.empty();
 }
 
@@ -66,25 +67,26 @@ bool Ring::send_first_chunk() {
 // which passes nothing on, that is the input for the next lap.
 bool Ring::relay() {
   if (first_sent_ < chunk_) return send_first_chunk();
-  auto in = as_floats<const float>(pipe_->unread(), chunk_ - offset_);
-  const auto out = as_floats<float>(pipe_->room(), in.size());
+  auto in = at_most(pipe_->unread(), chunk_ - offset_);
+  const auto out = at_most(pipe_->room(), in.size() / kElement);
   if (out.empty()) return false;
   in = in.first(out.size());
 
   const int chunk = schedule_.chunk_received(step_);
-  const float own = weight_of(schedule_.position, 1, schedule_.members);
-  wrong_ += check_and_add(in, out, place_of(lap_, chunk, offset_),
+  const std::uint32_t own = weight_of(schedule_.position, 1, schedule_.members);
+  wrong_ +=
+      sums_.check_and_add(in, out, place_of(lap_, chunk, offset_),
                           weight_of(chunk, schedule_.inputs_received(step_), schedule_.members),
                           schedule_.adds_own_input(step_) ? own : 0);
-  pipe_->consume(in.size_bytes());
+  pipe_->consume(in.size());
   if (schedule_.passes_on(step_)) {
-    pipe_->commit(out.size_bytes());
+    pipe_->commit(out.size());
   } else if (lap_ + 1 < laps_) {
-    write_input(out, place_of(lap_ + 1, schedule_.position, offset_), own);
-    pipe_->commit(out.size_bytes());
+    sums_.write_input(out, place_of(lap_ + 1, schedule_.position, offset_), own);
+    pipe_->commit(out.size());
   }
 
-  offset_ = (offset_ + in.size()) % chunk_;
+  offset_ = (offset_ + in.size() / kElement) % chunk_;
   if (offset_ == 0) step_ = (step_ + 1) % schedule_.steps();
   if (offset_ == 0 && step_ == 0) ++lap_;
   return true;
@@ -92,7 +94,7 @@ bool Ring::relay() {
 
 void Ring::all_reduce(Bytes size, std::uint64_t iterations, Deadline deadline) {
   const std::uint64_t share =
-      std::max<std::uint64_t>(divide_up(size.count, sizeof(float) * schedule_.members), 1);
+      std::max<std::uint64_t>(divide_up(size.count, kElement * schedule_.members), 1);
   const std::uint64_t laps = divide_up(share, longest_chunk_);
   begin(divide_up(share, laps), laps * iterations);
   while (lap_ < laps_) {
@@ -107,6 +109,7 @@ void Ring::all_reduce(Bytes size, std::uint64_t iterations, Deadline deadline) {
 // passed on by each member that has its samples. When it is back, a second one stops them all.
 std::vector<Bandwidth> Ring::sustain(Seconds duration, Deadline deadline) {
   begin(longest_chunk_, std::numeric_limits<std::uint64_t>::max());
+  pipe_->expect_stream({longest_chunk_ * kElement});
   RateMeter meter(Clock::now(), pipe_->arrived(), duration);
   const int head_start = schedule_.position == 0 ? 1 : 0;
   for (int signals_sent = 0; signals_sent < 2;) {
@@ -118,6 +121,8 @@ std::vector<Bandwidth> Ring::sustain(Seconds duration, Deadline deadline) {
       pipe_->signal();
       ++signals_sent;
     } else if ((!moved && !worked) || now >= deadline) {
+      // The signals pass every member in turn, so none may sleep long on them.
+      if (meter.done()) pipe_->expect_stream({longest_chunk_ * kElement / schedule_.members});
       pipe_->wait(deadline, meter.done());
     }
   }

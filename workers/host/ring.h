@@ -6,17 +6,19 @@
 
 #include "perftest/pipe.h"
 #include "workers/host/ring_schedule.h"
+#include "workers/host/sums.h"
 
 namespace culprit {
 
-// One member of a pipelined ring all-reduce of floats, on one rail. Every member makes the same
+// One member of a pipelined ring all-reduce, on one rail. Every member makes the same
 // calls, with the same sizes.
 class Ring {
  public:
   // The shape of a pipe that serves all-reduces of up to this size.
   static PipeShape shape_for(Bytes largest, Seconds trial_duration);
 
-  Ring(std::unique_ptr<Pipe> pipe, RingSchedule schedule, Bytes largest, std::uint32_t seed);
+  Ring(std::unique_ptr<Pipe> pipe, RingSchedule schedule, Bytes largest, std::uint32_t seed,
+       const Sums& sums);
 
   Pipe& pipe() const { return *pipe_; }
   void all_reduce(Bytes size, std::uint64_t iterations, Deadline deadline);
@@ -33,6 +35,7 @@ class Ring {
   std::uint32_t place_of(std::uint64_t lap, int chunk, std::uint64_t offset) const;
 
   std::unique_ptr<Pipe> pipe_;
+  Sums sums_;
   RingSchedule schedule_;
   std::uint64_t longest_chunk_;  // like all lengths below, in elements
   std::uint32_t seed_;

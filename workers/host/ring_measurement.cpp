@@ -30,7 +30,7 @@ std::vector<Bandwidth> paced_by_slowest(const std::vector<Result>& rails,
 class HostRing final : public Measurement {
  public:
   HostRing(const Task& task, const ProbeSettings& settings, RdmaDevices& devices)
-      : task_(task), rails_(task, settings, devices) {}
+      : task_(task), rails_(task, settings, devices, kIntegerSums) {}
 
   Json offer() override { return rails_.offers(); }
 
@@ -58,7 +58,7 @@ class HostRing final : public Measurement {
  private:
   Result sweep(Ring& ring, Deadline deadline) const {
     // No member leaves an all-reduce before all have entered it, so their clocks start together.
-    ring.all_reduce({sizeof(float)}, 1, deadline);
+    ring.all_reduce({Sums::kElementBytes}, 1, deadline);
     Result result;
     for (const Bytes size : std::span(task_.sizes).first(task_.sizes.size() - 1)) {
       const std::uint64_t iterations = curve_iterations(size, task_.sizes.back());
