@@ -1,0 +1,43 @@
+# The settings of `culprit run` and `culprit launch`, at their defaults. Copy this file, change what
+# you need and pass it with --config. Each key is a flag's name, and a flag wins over the file.
+# A key with no value keeps its default.
+
+# What to measure
+backend: auto        # auto, nccl or host. auto is nccl where the nodes have GPUs
+transport: auto      # auto, verbs or tcp. auto is verbs on RDMA devices
+nics:                # mlx5_0,mlx5_3 or "rail*" or ^mlx5_2. Default: the ports that serve the GPUs
+topology:            # a Slurm topology.conf
+allow-busy: false    # also test nodes that another job is using
+
+# What to expect
+link-rate:           # a healthy port in bit/s, such as 400G. Default: what most ports report
+expect:              # the busbw in GB/s, in place of the computed figure
+tensor-parallel:     # the job's group size, to check that no group spans nodes
+
+# How to search
+strategy: auto       # auto splits as wide as pays; halves splits in two each round
+survey: false        # measure every NIC and GPU even if the sweep passes
+stress-spine: false  # also load the paths between leaves, which may slow other jobs
+
+# The sweep's sizes, as in nccl-tests. The defaults follow from the link rate and the group's size.
+minbytes:
+maxbytes:
+stepfactor:
+
+# Deadlines: seconds, or with a unit, such as 10m
+init-timeout: 300    # for starting MPI, a probe or a communicator
+trial-timeout:       # for one measurement. Default: from its expected time
+timeout:             # for the whole run. Default: none
+
+# Where culprit's own connections listen. Under a plain mpirun every node reads these two from its
+# own copy of this file; `launch` passes them on.
+control-interface:   # default: the default route's
+port-range:          # such as 40000-40100. Default: any port
+
+format: text         # text or json
+
+thresholds:
+  ring-efficiency: 0.92  # the share of its NICs' summed rate that a healthy ring carries
+  wire-floor: 0.78       # below this share of the wire a trial is slow, whatever its peers do
+  peer-tolerance: 0.09   # this far below its peers a trial is slow
+  confidence: 0.999      # how sure the search must be before it names a part

@@ -1,0 +1,1 @@
+culprit_library(run culprit_job culprit_report)

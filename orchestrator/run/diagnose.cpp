@@ -1,0 +1,210 @@
+#include "orchestrator/run/diagnose.h"
+
+#include <spdlog/spdlog.h>
+
+#include <memory>
+
+#include "common/interrupt.h"
+#include "orchestrator/cluster/driver.h"
+#include "orchestrator/cluster/topology.h"
+#include "orchestrator/job/job_cluster.h"
+#include "orchestrator/run/relay.h"
+#include "orchestrator/run/run_loop.h"
+#include "workers/agent/launcher_variables.h"
+
+namespace culprit {
+namespace {
+
+// One run, as rank 0 sees it.
+class Diagnoser {
+ public:
+  explicit Diagnoser(const RunOptions& options)
+      : options_(options), deadline_(options.deadline_from_now()) {}
+
+  // Everything that can refuse the run before anything is measured.
+  void prepare() {
+    if (options_.relayed) {
+      auto relay = std::make_unique<RelayOutput>();
+      briefing_ = relay->receive_briefing(options_.job.init_timeout);
+      output_ = std::move(relay);
+      return;
+    }
+    if (!options_.topology.empty()) topology_ = read_topology(options_.topology);
+    auto folder = std::make_unique<FolderOutput>(options_);
+    briefing_.earlier = folder->take_earlier();
+    output_ = std::move(folder);
+  }
+
+  ExitStatus run_on_driver() {
+    std::unique_ptr<Cluster> driver =
+        start_driver({options_.driver, options_.job.init_timeout, throw_if_interrupted});
+    if (briefing_.earlier) require_same_nodes(driver->inventory());
+    Recorder recorder = begin(driver->inventory());
+    try {
+      RunLoop(*driver, recorder, deadline_).search();
+      recorder.end();
+    } catch (const CutShort& reason) {
+      end_early(recorder, reason);
+    }
+    return output_->publish(recorder.journal());
+  }
+
+  ExitStatus run_on_job(Job& job) {
+    job.set_deadline(deadline_);
+    job.while_waiting([this] { output_->keep_alive(); });
+    Census census = name_members(job);
+    try {
+      take_census(job, census);
+    } catch (const CutShort& reason) {
+      return publish_without_census(census.inventory, reason);
+    }
+    const bool is_new = !briefing_.earlier;
+    Recorder recorder = begin(census.inventory);
+    if (is_new) record_notes(census, recorder);
+    JobCluster cluster(job, std::move(census), options_.job);
+    try {
+      measure(cluster, recorder);
+      recorder.end();
+    } catch (const CutShort& reason) {
+      // The launcher may kill this rank at any moment now.
+      output_->save(recorder.journal());
+      job.look_for_the_dead();
+      for (const LostNode& lost : cluster.lost()) recorder.add(lost);
+      end_early(recorder, reason);
+    }
+    return output_->publish(recorder.journal());
+  }
+
+  // Tells `launch` that trying again would not help.
+  void report_refusal(ExitStatus status) {
+    if (auto* relay = dynamic_cast<RelayOutput*>(output_.get())) relay->send_status(status);
+  }
+
+ private:
+  void take_census(Job& job, Census& census) const {
+    std::vector<Identity> identities;
+    for (const Member& member : job.members()) identities.push_back(member.identity);
+    use_listed_names(identities, briefing_.hosts, census);
+    CensusOptions wanted{options_.backend, options_.nics, options_.search.link_rate,
+                         options_.allow_busy, options_.job.init_timeout};
+    if (!briefing_.earlier) {
+      take_stock(job, wanted, census);
+      census = with_listed_hosts(census, briefing_.hosts);
+      return;
+    }
+    const Inventory& earlier = briefing_.earlier->observations.inventory;
+    if (earlier.backend == Backend::driver) {
+      throw BadInput("--resume: that run measured through a driver, so it needs --driver again");
+    }
+    if (earlier.backend == Backend::nccl) {  // to learn which rank sees which GPU this time
+      wanted.backend = BackendChoice::nccl;
+      wanted.allow_busy = true;
+      take_stock(job, wanted, census);
+    }
+    census = with_earlier_inventory(census, earlier, briefing_.hosts);
+  }
+
+  void measure(JobCluster& cluster, Recorder& recorder) {
+    RunLoop loop(cluster, recorder, deadline_);
+    loop.record_lost_nodes();
+    output_->save(recorder.journal());
+    loop.search([&] { output_->save(recorder.journal()); });
+    collect_logs(cluster);
+    end_probes(cluster, recorder);
+  }
+
+  void collect_logs(JobCluster& cluster) {
+    const std::vector<std::string> names = cluster.member_names();
+    cluster.job().collect_output(
+        [&](std::size_t member, const std::string& probe, const std::string& text) {
+          output_->write_log(fmt::format("{}.{}.log", names[member], probe), text);
+        });
+  }
+
+  static void end_probes(JobCluster& cluster, Recorder& recorder) {
+    const std::vector<std::string> names = cluster.member_names();
+    const auto stuck = cluster.job().end_probes();
+    for (std::size_t member = 0; member < stuck.size(); ++member) {
+      for (const int pid : stuck[member]) {
+        recorder.add(Finding{
+            .code = "unkillable-process",
+            .severity = Severity::warning,
+            .node = names[member],
+            .summary = fmt::format("A probe, process {}, did not end when it was killed. It is "
+                                   "stuck in the kernel, most likely in a driver.", pid),
+            .next = fmt::format("cat /proc/{}/stack, and reboot the node if it stays", pid)});
+      }
+    }
+  }
+
+  Recorder begin(Inventory inventory) {
+    if (briefing_.earlier) return {*output_, std::move(*briefing_.earlier)};
+    if (topology_ && apply_topology(*topology_, inventory) == 0) {
+      spdlog::warn("--topology: {} lists none of this job's nodes", quote(options_.topology));
+    }
+    return {*output_, std::move(inventory), options_.search};
+  }
+
+  void record_notes(const Census& census, Recorder& recorder) const {
+    for (const Finding& finding : briefing_.findings) recorder.add(finding);
+    for (const Finding& finding : census.findings) recorder.add(finding);
+    for (const std::string& what : census.not_checked) recorder.add_not_checked(what);
+  }
+
+  void require_same_nodes(const Inventory& now) const {
+    const auto same = [](const Node& a, const Node& b) {
+      return a.name == b.name && std::ranges::equal(a.nics, b.nics, {}, &Nic::name, &Nic::name);
+    };
+    if (briefing_.earlier &&
+        !std::ranges::equal(now.nodes, briefing_.earlier->observations.inventory.nodes, same)) {
+      throw BadInput("--resume: the driver has other nodes or NICs than that run had");
+    }
+  }
+
+  static void end_early(Recorder& recorder, const CutShort& reason) {
+    spdlog::warn("stopping: {}", reason.what());
+    recorder.end(reason.what());
+  }
+
+  // The journal stays as it was, so that --resume can take the census again.
+  ExitStatus publish_without_census(Inventory names, const CutShort& reason) {
+    StringSink nowhere;
+    Recorder recorder = briefing_.earlier ? Recorder(nowhere, std::move(*briefing_.earlier))
+                                          : Recorder(nowhere, std::move(names), options_.search);
+    end_early(recorder, reason);
+    return output_->publish(recorder.journal());
+  }
+
+  const RunOptions& options_;
+  Deadline deadline_;
+  std::optional<Topology> topology_;
+  Briefing briefing_;
+  std::unique_ptr<RunOutput> output_;
+};
+
+}  // namespace
+
+ExitStatus diagnose(const RunOptions& options, const std::function<void()>& check_options) {
+  Diagnoser diagnoser(options);
+  const auto prepare = [&] {
+    check_options();
+    diagnoser.prepare();
+  };
+  if (!options.driver.empty()) {
+    if (launcher_variables().rank != 0) return ExitStatus::ok;
+    catch_interrupts();
+    prepare();
+    return diagnoser.run_on_driver();
+  }
+  const auto lead = [&](Job& job) {
+    try {
+      return diagnoser.run_on_job(job);
+    } catch (const Error& error) {
+      diagnoser.report_refusal(error.status());
+      throw;
+    }
+  };
+  return run_job(options.job, lead, prepare);
+}
+
+}  // namespace culprit

@@ -1,0 +1,67 @@
+#include "orchestrator/run/output.h"
+
+#include <algorithm>
+#include <cctype>
+#include <fstream>
+
+#include "orchestrator/journal/reader.h"
+#include "orchestrator/report/publish.h"
+
+namespace culprit {
+namespace {
+
+// Reports along the way take one part in this many of the run's time, and no more.
+constexpr int kTimePerSave = 50;
+
+bool has_whole_line(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  return file.good();
+}
+
+// The start of a journal's first line, and nothing more: the run was killed while writing it.
+bool is_torn_start(const std::filesystem::path& path) {
+  constexpr std::string_view kStart = R"({"record":"inventory")";
+  std::ifstream file(path);
+  std::string head(kStart.size(), '\0');
+  head.resize(file.read(head.data(), std::ssize(head)).gcount());
+  return kStart.starts_with(head) && !has_whole_line(path);
+}
+
+}  // namespace
+
+FolderOutput::FolderOutput(const RunOptions& options)
+    : folder_(options.resume.empty() ? RunFolder::create(options.out)
+                                     : RunFolder::reopen(options.resume)),
+      format_(options.format) {
+  if (options.resume.empty()) return;
+  const auto journal = folder_.path() / kJournalFile;
+  if (is_torn_start(journal)) {
+    std::filesystem::resize_file(journal, 0);
+  } else {
+    earlier_ = read_journal(journal);
+  }
+}
+
+void FolderOutput::write_log(const std::string& name, const std::string& text) {
+  std::string file = name;
+  std::ranges::replace_if(
+      file, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  // Logs are extras, so one that cannot be written does not spoil the run.
+  std::error_code ignored;
+  std::filesystem::create_directory(folder_.path() / "logs", ignored);
+  std::ofstream(folder_.path() / "logs" / file, std::ios::app) << text;
+}
+
+void FolderOutput::save(const Journal& journal) {
+  const auto start = Clock::now();
+  if (start < next_save_) return;
+  save_report(journal, folder_);
+  next_save_ = deadline_in((Clock::now() - start) * kTimePerSave);
+}
+
+ExitStatus FolderOutput::publish(const Journal& journal) {
+  return culprit::publish(journal, folder_, format_);
+}
+
+}  // namespace culprit

@@ -1,0 +1,137 @@
+#include "orchestrator/run/relay.h"
+
+#include <poll.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "common/interrupt.h"
+#include "common/names.h"
+#include "common/process.h"
+#include "common/trial_json.h"
+#include "orchestrator/journal/finding_json.h"
+#include "orchestrator/journal/reader.h"
+
+namespace culprit {
+namespace {
+
+// A frame is "@culprit KIND +TEXT", or "@culprit KIND .TEXT" for a message's last. TEXT is a
+// piece of the message as a JSON string, and ends in '$', which shows that it came whole.
+constexpr std::string_view kFrameMark = "@culprit ";
+// srun cuts lines at 1,024 bytes.
+constexpr std::size_t kFrameText = 900;
+constexpr std::size_t kLongestOutputLine = 65536;
+constexpr Seconds kHeartbeatEvery{1};
+
+}  // namespace
+
+std::string frame_lines(FrameKind kind, std::string_view text) {
+  const std::string escaped = Json(text).dump(-1, ' ', true, Json::error_handler_t::replace);
+  std::string lines;
+  for (std::size_t at = 0; at < escaped.size(); at += kFrameText) {
+    lines += fmt::format("{}{} {}{}$\n", kFrameMark, name_of(kind),
+                         at + kFrameText < escaped.size() ? '+' : '.',
+                         std::string_view(escaped).substr(at, kFrameText));
+  }
+  return lines;
+}
+
+void FrameReader::feed(std::string_view output) {
+  for (const char c : output) {
+    if (c != '\n') line_ += c;
+    if (c == '\n' || line_.size() > kLongestOutputLine) read_line(std::exchange(line_, {}));
+  }
+}
+
+void FrameReader::read_line(std::string_view line) {
+  const auto mark = line.find(kFrameMark);
+  if (mark == std::string_view::npos) return other_(line);
+  line = trim(line.substr(mark + kFrameMark.size()));
+  const auto space = line.find(' ');
+  const auto damaged = [] {
+    return CannotRun("the launcher garbles rank 0's output. Leave out the arguments that change it");
+  };
+  if (space == std::string_view::npos || line.size() < space + 3 || !line.ends_with('$')) {
+    throw damaged();
+  }
+  message_ += line.substr(space + 2, line.size() - space - 3);
+  if (line[space + 1] == '+') return;
+  if (!message_.starts_with('"')) throw damaged();
+  const Json text = Json::parse(std::exchange(message_, {}), nullptr, false);
+  if (!text.is_string()) throw damaged();
+  take_(parse_name<FrameKind>(line.substr(0, space)), text.get_ref<const std::string&>());
+}
+
+std::string briefing_line(const std::vector<ListedHost>& hosts,
+                          const std::vector<Finding>& findings, const std::string& journal) {
+  Json json{{"hosts", Json::array()}, {"findings", Json::array()}, {"journal", journal}};
+  for (const ListedHost& host : hosts) {
+    json["hosts"].push_back(
+        {{"node", encode(host.node)}, {"machine", host.machine}, {"lost", host.lost}});
+  }
+  for (const Finding& finding : findings) json["findings"].push_back(encode(finding));
+  return wire_text(json) + '\n';
+}
+
+Briefing parse_briefing(const std::string& line) {
+  const Json json = Json::parse(line);
+  Briefing briefing;
+  for (const Json& host : json.at("hosts")) {
+    briefing.hosts.push_back({decode_node(host.at("node")), host.at("machine"), host.at("lost")});
+  }
+  for (const Json& finding : json.at("findings")) {
+    briefing.findings.push_back(decode_finding(finding));
+  }
+  const auto& text = json.at("journal").get_ref<const std::string&>();
+  if (!text.empty()) {
+    std::istringstream journal(text);
+    briefing.earlier = read_journal(journal, kJournalFile);
+  }
+  return briefing;
+}
+
+Briefing RelayOutput::receive_briefing(Seconds limit) {
+  std::string line;
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  for (Deadline deadline = deadline_in(limit); !line.ends_with('\n');) {
+    throw_if_interrupted();
+    const std::size_t before = line.size();
+    if (!read_available(STDIN_FILENO, line) || Clock::now() >= deadline) {
+      throw CannotRun("the launcher does not pass its standard input on to rank 0");
+    }
+    if (line.size() > before) {
+      deadline = deadline_in(limit);
+    } else {
+      ::poll(&input, 1, 100);
+    }
+  }
+  return parse_briefing(line);
+}
+
+void RelayOutput::write_log(const std::string& name, const std::string& text) {
+  send(FrameKind::log, name + '\n' + text);
+}
+
+// The verdict is launch's to give. A failing status here would only make the launcher complain.
+ExitStatus RelayOutput::publish(const Journal& /*journal*/) {
+  send_status(ExitStatus::ok);
+  return ExitStatus::ok;
+}
+
+void RelayOutput::send_status(ExitStatus status) {
+  send(FrameKind::status, std::to_string(static_cast<int>(status)));
+}
+
+void RelayOutput::keep_alive() {
+  if (Clock::now() < next_heartbeat_) return;
+  send(FrameKind::alive, "");
+  std::string ignored;
+  if (!read_available(STDIN_FILENO, ignored)) throw CutShort("`culprit launch` has gone");
+}
+
+void RelayOutput::send(FrameKind kind, std::string_view text) {
+  write_all(STDOUT_FILENO, frame_lines(kind, text));
+  next_heartbeat_ = deadline_in(kHeartbeatEvery);
+}
+
+}  // namespace culprit

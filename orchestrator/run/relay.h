@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "orchestrator/run/briefing.h"
+#include "orchestrator/run/output.h"
+
+namespace culprit {
+
+// How rank 0 and `launch` talk, with no shared file system: through the standard input and output
+// that the launcher forwards. One line of briefing goes in, and frames come out.
+
+enum class FrameKind { alive, journal, log, status };
+constexpr auto names_of(FrameKind /*tag*/) {
+  return std::array{"alive", "journal", "log", "status"};
+}
+
+// A message as short lines, which survive a launcher that labels or wraps its ranks' output.
+std::string frame_lines(FrameKind kind, std::string_view text);
+
+// Picks the messages out of a launcher's output.
+class FrameReader {
+ public:
+  using Taker = std::function<void(FrameKind, const std::string&)>;
+  // Lines that are no frames go to `other`.
+  FrameReader(Taker take, std::function<void(std::string_view)> other)
+      : take_(std::move(take)), other_(std::move(other)) {}
+
+  void feed(std::string_view output);
+
+ private:
+  void read_line(std::string_view line);
+
+  Taker take_;
+  std::function<void(std::string_view)> other_;
+  std::string line_;
+  std::string message_;
+};
+
+// `journal` is the text of the run so far, if there is any.
+std::string briefing_line(const std::vector<ListedHost>& hosts,
+                          const std::vector<Finding>& findings, const std::string& journal);
+Briefing parse_briefing(const std::string& line);
+
+// Rank 0's end.
+class RelayOutput : public RunOutput {
+ public:
+  Briefing receive_briefing(Seconds limit);  // throws CutShort
+
+  void append(std::string_view lines) override { send(FrameKind::journal, lines); }
+  void write_log(const std::string& name, const std::string& text) override;
+  void save(const Journal& /*journal*/) override {}
+  ExitStatus publish(const Journal& journal) override;
+  void keep_alive() override;
+  void send_status(ExitStatus status);  // of a run that could not begin
+
+ private:
+  void send(FrameKind kind, std::string_view text);
+
+  Deadline next_heartbeat_;
+};
+
+}  // namespace culprit
