@@ -1,2 +1,2 @@
 culprit_library(common fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Threads::Threads
-                ${CMAKE_DL_LIBS})
+                yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})

@@ -83,7 +83,8 @@ class YamlBuilder : public YAML::EventHandler {
 
   void count(const YAML::Mark& mark, const YamlNode& node, std::size_t depth) {
     if (depth > kDeepestYaml) {
-      throw YAML::ParserException(mark, fmt::format("it is nested over the limit of {} deep", kDeepestYaml));
+      throw YAML::ParserException(
+          mark, fmt::format("it is nested over the limit of {} deep", kDeepestYaml));
     }
     bytes_ += node.key.size() + node.text.size();
     if (++values_ > kMostYamlValues || bytes_ > kMostYamlText.count) {

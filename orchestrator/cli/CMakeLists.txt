@@ -1,7 +1,6 @@
 culprit_library(cli
-  culprit_agent
+  culprit_run
   CLI11::CLI11
-  yaml-cpp::yaml-cpp
 )
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS
   "CULPRIT_VERSION=\"${PROJECT_VERSION}\";CULPRIT_DESCRIPTION=\"${PROJECT_DESCRIPTION}\"")

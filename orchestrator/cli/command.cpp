@@ -7,9 +7,14 @@
 namespace culprit {
 
 // Each is defined in the file that has the command's name.
+std::unique_ptr<Command> make_run_command();
 
 std::vector<CommandEntry> command_table() {
-  return {};
+  return {
+#if __has_include("orchestrator/search/plan.h")
+    {"run", "Find the culprit. Start it with mpirun or srun", make_run_command},
+#endif
+  };
 }
 
 void print_result(std::string_view text) {

@@ -58,11 +58,12 @@ class ConfigReader {
   void set(const YamlNode& entry, const std::string& prefix) {
     const std::string key = prefix + plain_key(entry);
     const auto flag = std::ranges::find_if(flags_.all(), [&](const Flag& candidate) {
-      return is_setting(candidate) && (candidate.long_name() == "--" + key ||
-                                       candidate.names.starts_with('-' + key + ','));
+      return is_setting(candidate) &&
+             (candidate.long_name() == "--" + key || candidate.names.starts_with('-' + key + ','));
     });
     if (flag == flags_.all().end()) {
-      refuse(entry, fmt::format("unknown key {}. The keys are: {}", quote(entry.key), keys_under(prefix)));
+      refuse(entry,
+             fmt::format("unknown key {}. The keys are: {}", quote(entry.key), keys_under(prefix)));
     }
     if (!seen_.insert(flag->names).second) refuse(entry, quote(entry.key) + " is set twice");
     if (entry.kind == YamlNode::Kind::null || !flag->given.empty()) return;

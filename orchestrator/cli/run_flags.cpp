@@ -1,5 +1,6 @@
 #include "orchestrator/cli/run_flags.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <random>
 
@@ -46,7 +47,8 @@ Seconds parse_seconds(const std::string& text) {
   if (unit == "h") scale = 3600;
   try {
     if (scale > 0) {
-      return Seconds(scale * parse_number_between(word.substr(0, digits), 0.001, kLongestWait / scale));
+      return Seconds(scale *
+                     parse_number_between(word.substr(0, digits), 0.001, kLongestWait / scale));
     }
   } catch (const BadInput&) {
     scale = 0;  // the message below covers both
@@ -58,7 +60,8 @@ Seconds parse_seconds(const std::string& text) {
 PortRange parse_port_range(const std::string& text) {
   const auto ends = split(text, "-:");
   const auto port = [&](std::size_t i) { return parse_integer(trim(ends[i])).value_or(0); };
-  if (ends.size() != 2 || text.starts_with('-') || port(0) < 1024 || port(0) > port(1) || port(1) > 65535) {
+  if (ends.size() != 2 || text.starts_with('-') || port(0) < 1024 || port(0) > port(1) ||
+      port(1) > 65535) {
     throw BadInput(fmt::format("{} is not a range of ports from 1024 to 65535, such as 40000-40100",
                                quote(text)));
   }

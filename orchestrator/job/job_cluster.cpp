@@ -89,6 +89,17 @@ std::vector<Reply> JobCluster::ask(const std::string& question, const Json& argu
   return by_node;
 }
 
+std::vector<std::string> JobCluster::member_names() const {
+  std::vector<std::string> names;
+  for (const Member& member : job_.members()) names.push_back(member.identity.name);
+  for (std::size_t node = 0; node < census_.seats.size(); ++node) {
+    if (const auto& member = census_.seats[node].member) {
+      names[*member] = inventory().nodes[node].name;
+    }
+  }
+  return names;
+}
+
 // All trials take each step together, so that they measure at the same time and none is disturbed
 // by another's set-up.
 std::vector<Result> JobCluster::run(const std::vector<Trial>& trials, Deadline deadline) {
@@ -116,7 +127,9 @@ JobCluster::Attempt JobCluster::open(const Trial& trial) {
       const Seat& seat = census_.seats[placed.node];
       const auto& gpu = placed.task.gpu;
       if (!seat.member || (gpu && *gpu >= std::ssize(seat.gpu_agents))) {
-        throw MeasurementFailure(Status::error, fmt::format("{}: {}", inventory().nodes[placed.node].name, kNoRankThere));
+        throw MeasurementFailure(
+            Status::error,
+            fmt::format("{}: {}", inventory().nodes[placed.node].name, kNoRankThere));
       }
       placed.task.trial = number;
       attempt.on_gpus = attempt.on_gpus || gpu.has_value();

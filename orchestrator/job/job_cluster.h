@@ -23,6 +23,9 @@ class JobCluster : public Cluster {
   // Job::ask, with a reply for each node of the inventory.
   std::vector<Reply> ask(const std::string& question, const Json& argument, Seconds limit);
 
+  // For each of Job::members(), its name in the inventory.
+  std::vector<std::string> member_names() const;
+
  private:
   struct Attempt;
 

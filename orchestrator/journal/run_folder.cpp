@@ -85,7 +85,7 @@ RunFolder RunFolder::reopen(const fs::path& path) {
 }
 
 RunFolder::~RunFolder() {
-  if (!journal_ || lseek(journal_.get(), 0, SEEK_END) != 0) return;
+  if (!journal_ || wrote_file_ || lseek(journal_.get(), 0, SEEK_END) != 0) return;
   ::unlink((path_ / kJournalFile).c_str());
   if (made_folder_) ::rmdir(path_.c_str());
 }
@@ -143,6 +143,7 @@ bool RunFolder::write_file(std::string_view name, std::string_view text) {
   // Network file systems report a full disk only now.
   if (error == 0 && ::close(file.release()) != 0) error = errno;
   if (error == 0 && ::rename(draft.c_str(), (path_ / name).c_str()) != 0) error = errno;
+  wrote_file_ = wrote_file_ || error == 0;
   if (error == 0) return true;
   ::unlink(draft.c_str());
   note_trouble(name, error);

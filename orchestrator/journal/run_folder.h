@@ -44,6 +44,7 @@ class RunFolder : public JournalSink {
   std::filesystem::path path_;
   UniqueFd journal_;
   bool made_folder_ = false;
+  bool wrote_file_ = false;
   bool journal_broken_ = false;
   std::string trouble_;
 };

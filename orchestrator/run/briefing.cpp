@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "common/errors.h"
@@ -51,7 +52,8 @@ void use_listed_names(const std::vector<Identity>& members, const std::vector<Li
 }
 
 Census with_listed_hosts(const Census& live, const std::vector<ListedHost>& hosts) {
-  Census census{.inventory = live.inventory, .findings = live.findings, .not_checked = live.not_checked};
+  Census census{
+      .inventory = live.inventory, .findings = live.findings, .not_checked = live.not_checked};
   std::vector<Node>& nodes = census.inventory.nodes;
   nodes.clear();
   NodesByName unseated = nodes_by_name(live.inventory);
@@ -67,7 +69,8 @@ Census with_listed_hosts(const Census& live, const std::vector<ListedHost>& host
   }
   // The user's own arguments for the launcher may have added hosts.
   for (const Node& node : live.inventory.nodes) {
-    if (unseated.contains(node.name)) nodes.push_back(*seat_next(node.name, live, unseated, census));
+    if (unseated.contains(node.name))
+      nodes.push_back(*seat_next(node.name, live, unseated, census));
   }
   return census;
 }

@@ -2,9 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "common/interrupt.h"
+#include "common/text.h"
 #include "orchestrator/cluster/driver.h"
 #include "orchestrator/cluster/topology.h"
 #include "orchestrator/job/job_cluster.h"
@@ -131,7 +133,8 @@ class Diagnoser {
             .severity = Severity::warning,
             .node = names[member],
             .summary = fmt::format("A probe, process {}, did not end when it was killed. It is "
-                                   "stuck in the kernel, most likely in a driver.", pid),
+                                   "stuck in the kernel, most likely in a driver.",
+                                   pid),
             .next = fmt::format("cat /proc/{}/stack, and reboot the node if it stays", pid)});
       }
     }

@@ -49,7 +49,8 @@ void FrameReader::read_line(std::string_view line) {
   line = trim(line.substr(mark + kFrameMark.size()));
   const auto space = line.find(' ');
   const auto damaged = [] {
-    return CannotRun("the launcher garbles rank 0's output. Leave out the arguments that change it");
+    return CannotRun(
+        "the launcher garbles rank 0's output. Leave out the arguments that change it");
   };
   if (space == std::string_view::npos || line.size() < space + 3 || !line.ends_with('$')) {
     throw damaged();

@@ -21,8 +21,8 @@ bool RunLoop::measure(Round round) {
   progress_.begin(recorder_.observations(), round);
   std::vector<Result> results = cluster_.run(round.trials, deadline_);
   if (record_lost_nodes()) return false;
-  recorder_.add(
-      MeasuredRound{round.stage, std::move(round.trials), std::move(results), Clock::now() - start});
+  recorder_.add(MeasuredRound{round.stage, std::move(round.trials), std::move(results),
+                              Clock::now() - start});
   progress_.finish(recorder_.observations());
   return true;
 }
