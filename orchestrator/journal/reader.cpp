@@ -36,22 +36,6 @@ bool read_record_line(std::istream& input, std::string& line) {
   }
 }
 
-void refuse_deep_nesting(std::string_view line) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const char c = line[i];
-    if (c == '"') in_string = !in_string;
-    if (in_string) {
-      i += c == '\\' ? 1 : 0;
-    } else if (c == ']' || c == '}') {
-      --depth;
-    } else if ((c == '[' || c == '{') && ++depth > kDeepestRecord) {
-      throw BadInput(fmt::format("it is nested more than {} deep", kDeepestRecord));
-    }
-  }
-}
-
 Seconds recorded_seconds(const Json& record, const char* key) {
   const double seconds = record.value(key, 0.0);
   if (seconds < 0 || seconds > 1e9) throw BadInput(fmt::format("'{}' is {}", key, seconds));
@@ -132,6 +116,22 @@ class JournalBuilder {
 };
 
 }  // namespace
+
+void refuse_deep_nesting(std::string_view json) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '"') in_string = !in_string;
+    if (in_string) {
+      i += c == '\\' ? 1 : 0;
+    } else if (c == ']' || c == '}') {
+      --depth;
+    } else if ((c == '[' || c == '{') && ++depth > kDeepestRecord) {
+      throw BadInput(fmt::format("it is nested more than {} deep", kDeepestRecord));
+    }
+  }
+}
 
 void refuse_newer_format(double format) {
   if (format <= kFormat) return;

@@ -1,0 +1,1 @@
+culprit_library(fleet culprit_report)

@@ -1,0 +1,160 @@
+#include "orchestrator/fleet/history.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_set>
+
+#include "common/names.h"
+#include "common/natural_order.h"
+#include "orchestrator/report/wording.h"
+
+namespace culprit::fleet {
+namespace {
+
+// Cloned VMs and unconfigured virtual functions share an id, which then tells no part from another.
+std::unordered_set<std::string_view> shared_ids(const RunSummary& summary) {
+  std::unordered_map<std::string_view, const Place*> holders;
+  std::unordered_set<std::string_view> shared;
+  const auto note = [&](const Place& place) {
+    if (place.id.empty()) return;
+    const auto [holder, is_new] = holders.try_emplace(place.id, &place);
+    if (!is_new && holder->second->slot() != place.slot()) shared.insert(place.id);
+  };
+  for (const auto& [place, share] : summary.readings) note(place);
+  for (const auto& [place, charge] : summary.culprits) note(place);
+  return shared;
+}
+
+UtcTime first_seen(const Part& part, const std::vector<Run>& runs) {
+  UtcTime first = part.last_seen;
+  if (!part.readings.empty()) first = std::min(first, runs[part.readings.front().run].started);
+  if (!part.charges.empty()) first = std::min(first, runs[part.charges.front().first].started);
+  return first;
+}
+
+}  // namespace
+
+std::string Place::slot() const {
+  // A NIC goes by its name: --nics can change the rails' numbers from run to run.
+  const bool by_device = kind == CulpritKind::nic && !device.empty();
+  std::vector<std::string> behind = leaf.empty() ? nodes : std::vector<std::string>();
+  std::ranges::sort(behind);
+  const auto [first, second] = std::minmax(node, peer);
+  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}", name_of(kind), first, second, leaf,
+                     join(behind, ","), by_device ? device : "", by_device ? -1 : rail.value_or(-1),
+                     local_rank.value_or(-1));
+}
+
+std::string Place::title() const {
+  const std::string on_rail = rail ? fmt::format(" on rail {}", *rail) : "";
+  switch (kind) {
+    case CulpritKind::nic: return fmt::format("{}, NIC {}", node, device);
+    case CulpritKind::rank: return fmt::format("{}, GPU {}", node, local_rank.value_or(0));
+    case CulpritKind::node: return node;
+    case CulpritKind::link: return fmt::format("link from {} to {}{}", node, peer, on_rail);
+    case CulpritKind::uplink:
+      return fmt::format("uplink of {}{}", leaf.empty() ? short_hostlist(nodes) : leaf, on_rail);
+    case CulpritKind::rail: return "every node" + on_rail;
+    case CulpritKind::fleet: return "the whole fleet";
+  }
+  return {};
+}
+
+bool History::cleared(const std::string& node, RunNumber run) const {
+  const auto found = nodes.find(node);
+  const std::vector<bool>& cleared = runs.at(run).cleared;
+  return found != nodes.end() && found->second.number < cleared.size() &&
+         cleared[found->second.number];
+}
+
+void HistoryBuilder::add(const RunSummary& summary) {
+  const auto number = static_cast<RunNumber>(history_.runs.size());
+  const auto shared = shared_ids(summary);
+  const auto part_of = [&](const Place& place) -> Part& {
+    note_measured(place.node, summary.started);
+    return part_at(place, !place.id.empty() && !shared.contains(place.id), summary.started);
+  };
+  for (const auto& [place, share] : summary.readings) {
+    part_of(place).readings.push_back({number, static_cast<float>(share)});
+  }
+  for (const auto& [place, charge] : summary.culprits) {
+    auto& charges = part_of(place).charges;
+    if (charges.empty() || charges.back().first != number) charges.emplace_back(number, charge);
+  }
+  for (const std::string& node : summary.others) node_named(node);
+
+  Run run{summary.name, summary.started, summary.verdict, summary.complete};
+  for (const std::string& node : summary.cleared) {
+    note_measured(node, summary.started);
+    const std::size_t node_number = node_named(node).number;
+    run.cleared.resize(history_.nodes.size());
+    run.cleared[node_number] = true;
+  }
+  history_.runs.push_back(std::move(run));
+}
+
+Part& HistoryBuilder::part_at(const Place& place, bool by_id, UtcTime time) {
+  const auto [found, is_new] =
+      part_numbers_.try_emplace(by_id ? place.id : place.slot(), history_.parts.size());
+  Part& part = is_new ? history_.parts.emplace_back() : history_.parts[found->second];
+  if (is_new || time >= part.last_seen) {
+    part.place = place;
+    if (!by_id) part.place.id.clear();
+    part.last_seen = time;
+  }
+  return part;
+}
+
+NodeRecord& HistoryBuilder::node_named(const std::string& name) {
+  return history_.nodes.try_emplace(name, NodeRecord{history_.nodes.size()}).first->second;
+}
+
+void HistoryBuilder::note_measured(const std::string& node, UtcTime time) {
+  if (node.empty()) return;
+  auto& last = node_named(node).last_measured;
+  last = std::max(last.value_or(time), time);
+}
+
+void HistoryBuilder::put_runs_in_order() {
+  std::vector<Run>& runs = history_.runs;
+  std::vector<RunNumber> order(runs.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](RunNumber a, RunNumber b) {
+    if (runs[a].started != runs[b].started) return runs[a].started < runs[b].started;
+    return natural_less(runs[a].name, runs[b].name);
+  });
+  std::vector<RunNumber> new_number(runs.size());
+  std::vector<Run> ordered;
+  for (const RunNumber old : order) {
+    new_number[old] = static_cast<RunNumber>(ordered.size());
+    ordered.push_back(std::move(runs[old]));
+  }
+  runs = std::move(ordered);
+  for (Part& part : history_.parts) {
+    for (Point& point : part.readings) point.run = new_number[point.run];
+    for (auto& charge : part.charges) charge.first = new_number[charge.first];
+    std::ranges::sort(part.readings, {}, &Point::run);
+    std::ranges::sort(part.charges, {}, &std::pair<RunNumber, Charge>::first);
+  }
+}
+
+void HistoryBuilder::mark_replaced_parts() {
+  std::unordered_map<std::string, std::vector<Part*>> by_slot;
+  for (Part& part : history_.parts) {
+    if (!part.place.id.empty()) by_slot[part.place.slot()].push_back(&part);
+  }
+  for (auto& [slot, parts] : by_slot) {
+    std::ranges::stable_sort(parts, {}, &Part::last_seen);
+    for (std::size_t i = 0; i + 1 < parts.size(); ++i) {
+      parts[i]->replaced = std::max(parts[i]->last_seen, first_seen(*parts[i + 1], history_.runs));
+    }
+  }
+}
+
+History HistoryBuilder::finish() {
+  put_runs_in_order();
+  mark_replaced_parts();
+  return std::move(history_);
+}
+
+}  // namespace culprit::fleet

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "orchestrator/journal/utc_time.h"
+#include "orchestrator/search/diagnosis.h"
+
+namespace culprit::fleet {
+
+// A culprit's fields, by name, since each run numbers its nodes anew.
+struct Place {
+  CulpritKind kind = CulpritKind::node;
+  std::string node;
+  std::string peer;
+  std::vector<std::string> nodes;
+  std::string leaf;
+  std::string device;
+  std::optional<int> rail;
+  std::optional<int> local_rank;
+  std::string id;  // GUID or UUID
+
+  std::string slot() const;   // the same for whatever part is in this place
+  std::string title() const;  // "n11, NIC mlx5_3"
+};
+
+struct Charge {
+  std::string cause;
+  std::string summary;
+  double share = 0;
+};
+
+// What `fleet` needs from one report.json.
+struct RunSummary {
+  std::string name;  // its folder, from the top of the fleet's
+  UtcTime started;
+  Verdict verdict = Verdict::inconclusive;
+  bool complete = false;
+  std::vector<std::pair<Place, Charge>> culprits;
+  std::vector<std::pair<Place, double>> readings;
+  std::vector<std::string> cleared;
+  std::vector<std::string> others;  // nodes that it knew of, and did not clear
+};
+
+using RunNumber = std::uint32_t;  // a place in History::runs
+
+struct Run {
+  std::string name;
+  UtcTime started;
+  Verdict verdict = Verdict::inconclusive;
+  bool complete = false;
+  std::vector<bool> cleared;  // by the numbers of History::nodes; may end early
+};
+
+struct Point {
+  RunNumber run = 0;
+  float share = 0;
+};
+
+// Anything that a run named or measured. It is known by its id where it has one.
+struct Part {
+  Place place;  // where it was last seen
+  UtcTime last_seen;
+  std::vector<Point> readings;
+  std::vector<std::pair<RunNumber, Charge>> charges;
+  std::optional<UtcTime> replaced;  // when another part first showed up in its place
+};
+
+struct NodeRecord {
+  std::size_t number = 0;
+  std::optional<UtcTime> last_measured;
+};
+
+struct SkippedRun {
+  std::string name;
+  std::string why;
+};
+
+// All runs, by part. Runs, readings and charges are oldest first.
+struct History {
+  std::vector<Run> runs;
+  std::vector<Part> parts;
+  std::unordered_map<std::string, NodeRecord> nodes;
+  std::vector<SkippedRun> skipped;
+
+  bool cleared(const std::string& node, RunNumber run) const;
+};
+
+// Takes runs in any order, and keeps 8 bytes of each reading.
+class HistoryBuilder {
+ public:
+  void add(const RunSummary& summary);
+  void skip(SkippedRun run) { history_.skipped.push_back(std::move(run)); }
+  History finish();
+
+ private:
+  Part& part_at(const Place& place, bool by_id, UtcTime time);
+  NodeRecord& node_named(const std::string& name);
+  void note_measured(const std::string& node, UtcTime time);
+  void put_runs_in_order();
+  void mark_replaced_parts();
+
+  History history_;
+  std::unordered_map<std::string, std::size_t> part_numbers_;
+};
+
+}  // namespace culprit::fleet
