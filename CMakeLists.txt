@@ -18,4 +18,4 @@ if(CULPRIT_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 
-install(DIRECTORY configs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/culprit/configs)
+add_subdirectory(packaging)

@@ -12,6 +12,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# The installed binary must load the MPI that it was built with, wherever that is.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 # Parsing library headers is most of the compiler's and clang-tidy's time, so a unity build pays
 # for them once for each library. Names local to a file must be unique within its library.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)

@@ -26,7 +26,8 @@ void save_report(const Journal& journal, RunFolder& folder) {
   write_forms(assess(journal, folder.path()), folder);
 }
 
-ExitStatus publish(const Journal& journal, RunFolder& folder, Format format) {
+ExitStatus publish(const Journal& journal, RunFolder& folder, Format format,
+                   const DrainPolicy& drain_policy) {
   Report report = assess(journal, folder.path());
   write_forms(report, folder);
   // The steps must not point at files that are not there.
@@ -40,6 +41,7 @@ ExitStatus publish(const Journal& journal, RunFolder& folder, Format format) {
     spdlog::error("{}. The results there are incomplete; keep the report from standard output",
                   folder.trouble());
   }
+  drain(report, drain_policy);
   return exit_status(report.diagnosis.verdict);
 }
 

@@ -1,0 +1,44 @@
+# Alerts on the metrics.prom of a nightly `culprit run --survey`. List this file under rule_files.
+groups:
+  - name: culprit
+    rules:
+      - alert: CulpritNamed
+        expr: culprit_named_speed_ratio
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Slow {{ $labels.kind }}: {{ $labels.node }}{{ $labels.switch }} {{ $labels.device }}
+            is at {{ $value | humanizePercentage }} of a healthy part's speed
+
+      - alert: CulpritErrorFinding
+        expr: culprit_finding{severity="error"}
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.code }} {{ $labels.node }} {{ $labels.device }}"
+
+      # Too mild for one run to name, and there on three nights in a row.
+      - alert: CulpritPartBelowPeers
+        expr: culprit_nic_speed_ratio < 0.95 or culprit_gpu_speed_ratio < 0.95
+        for: 50h
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.node }} {{ or $labels.device (print "GPU " $labels.local_rank) }}
+            stays at {{ $value | humanizePercentage }} of its peers' speed
+
+      - alert: CulpritInconclusive
+        expr: culprit_verdict{verdict="inconclusive"} == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: The last sweep could not decide
+
+      - alert: CulpritSweepOverdue
+        expr: time() - culprit_run_start_timestamp_seconds > 50 * 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: Two nightly sweeps in a row left no result

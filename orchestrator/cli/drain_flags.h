@@ -1,0 +1,16 @@
+#pragma once
+
+#include "common/hostlist.h"
+#include "orchestrator/cli/flags.h"
+#include "orchestrator/report/drain.h"
+
+namespace culprit {
+
+inline void declare_drain_flags(Flags& flags, DrainPolicy& policy) {
+  flags.toggle("--drain", policy.asked, "Drain in Slurm the nodes that measurements convict");
+  flags.integer(
+      "--drain-limit", policy.limit, 0, kMostHosts,
+      fmt::format("Drain this many nodes at most, slowest first ({})", DrainPolicy().limit));
+}
+
+}  // namespace culprit
