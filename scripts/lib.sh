@@ -2,6 +2,7 @@
 # What the scripts share. Sourcing it moves to the top of the checkout.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+readonly CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/culprit
 
 die() {
   echo "${0##*/}: $*" >&2
@@ -42,6 +43,19 @@ install_packages() { # SECTION...
   as_root apt-get -qq update
   as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends \
     -o Dpkg::Use-Pty=0 "${missing[@]}" >/dev/null
+}
+
+# promtool comes with the Prometheus server, which installing would start. So it is only unpacked.
+unpack_promtool() {
+  local package=prometheus work
+  if command -v promtool >/dev/null || [[ -x $CACHE/promtool ]] || ! command -v apt-get >/dev/null; then return; fi
+  as_root apt-get -qq update
+  [[ -z $(apt-cache search --names-only '^promtool$') ]] || package=promtool
+  work=$(mktemp -d)
+  (cd "$work" && apt-get -qq -o APT::Sandbox::User=root download "$package")
+  dpkg-deb --fsys-tarfile "$work"/*.deb | tar -x -C "$work" ./usr/bin/promtool
+  install -D "$work/usr/bin/promtool" "$CACHE/promtool"
+  rm -r "$work"
 }
 
 configure() { # PRESET [CMAKE ARGUMENT...]

@@ -1,4 +1,5 @@
 culprit_library(cli
+  culprit_fleet
   culprit_run
   CLI11::CLI11
 )

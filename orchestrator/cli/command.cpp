@@ -8,12 +8,16 @@ namespace culprit {
 
 // Each is defined in the file that has the command's name.
 std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_report_command();
+std::unique_ptr<Command> make_fleet_command();
 
 std::vector<CommandEntry> command_table() {
   return {
-#if __has_include("orchestrator/search/plan.h")
-    {"run", "Find the culprit. Start it with mpirun or srun", make_run_command},
-#endif
+      {"run", "Find the culprit. Start it with mpirun or srun", make_run_command},
+      {"report", "Judge a run again from its journal, and print it in any form",
+       make_report_command},
+      {"fleet", "Read a folder of runs: repeat offenders, and parts in decline",
+       make_fleet_command},
   };
 }
 

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "orchestrator/cli/config_file.h"
+#include "orchestrator/cli/drain_flags.h"
 
 namespace culprit {
 namespace {
@@ -119,6 +120,7 @@ void declare_run_flags(Flags& flags, RunOptions& options) {
   flags.add("--config", "FILE", "YAML with these names, plus thresholds; a flag wins over it",
             [](const std::string& /*path*/) {});
   flags.text("--driver", "COMMAND", options.driver, "Measure through another program");
+  declare_drain_flags(flags, options.drain);
   flags.format(options.format);
 }
 

@@ -1,1 +1,1 @@
-culprit_library(report culprit_journal $<TARGET_NAME_IF_EXISTS:culprit_search>)
+culprit_library(report culprit_journal culprit_search)

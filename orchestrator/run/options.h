@@ -6,6 +6,7 @@
 #include "common/format.h"
 #include "orchestrator/job/census.h"
 #include "orchestrator/job/run_job.h"
+#include "orchestrator/report/drain.h"
 #include "orchestrator/search/settings.h"
 
 namespace culprit {
@@ -23,6 +24,7 @@ struct RunOptions {
   std::string driver;
   std::string out;
   std::string resume;
+  DrainPolicy drain;
   Format format = Format::text;
   bool relayed = false;  // `launch` started this, and keeps its results
 

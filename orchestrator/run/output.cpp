@@ -33,7 +33,8 @@ bool is_torn_start(const std::filesystem::path& path) {
 FolderOutput::FolderOutput(const RunOptions& options)
     : folder_(options.resume.empty() ? RunFolder::create(options.out)
                                      : RunFolder::reopen(options.resume)),
-      format_(options.format) {
+      format_(options.format),
+      drain_(options.drain) {
   if (options.resume.empty()) return;
   const auto journal = folder_.path() / kJournalFile;
   if (is_torn_start(journal)) {
@@ -61,7 +62,7 @@ void FolderOutput::save(const Journal& journal) {
 }
 
 ExitStatus FolderOutput::publish(const Journal& journal) {
-  return culprit::publish(journal, folder_, format_);
+  return culprit::publish(journal, folder_, format_, drain_);
 }
 
 }  // namespace culprit

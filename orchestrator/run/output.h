@@ -37,6 +37,7 @@ class FolderOutput : public RunOutput {
  private:
   RunFolder folder_;
   Format format_;
+  DrainPolicy drain_;
   std::optional<Journal> earlier_;
   Deadline next_save_;
 };

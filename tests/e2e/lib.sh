@@ -11,7 +11,7 @@ set -euo pipefail
 ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 BUILD=$(realpath "${BUILD:-$ROOT/build}")
 export ROOT BUILD CULPRIT=${CULPRIT:-$BUILD/culprit}
-export PATH=${CULPRIT%/*}:$ROOT/tests/lab:$PATH:/usr/sbin:/sbin
+export PATH=${CULPRIT%/*}:$ROOT/tests/lab:$PATH:/usr/sbin:/sbin:${XDG_CACHE_HOME:-$HOME/.cache}/culprit
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 readonly SKIPPED=77
 
@@ -56,6 +56,11 @@ expect_equal() { # SEEN EXPECTED
 
 expect_json() { # FILE JQ-CONDITION
   jq -e "$2" "$1" >/dev/null || fail "not true of $1: $2"
+}
+
+expect_valid_report() { # REPORT.JSON
+  /usr/bin/python3 -m jsonschema --instance "$1" "$ROOT/configs/report.schema.json" ||
+    fail "$1 does not fit the schema"
 }
 
 # A line for each culprit: "nic n11 rail1", "rank n03 2", "node n05", "uplink n05,n06", "fleet".
