@@ -12,6 +12,10 @@ std::string shell_word(std::string_view word) {
     return std::isalnum(c) != 0 || std::string_view("_-+=.,:/@%").find(c) != std::string::npos;
   };
   if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return std::string(word);
+  // Prose reads better so, where nothing in it is special between double quotes.
+  if (word.find('\'') != std::string::npos && word.find_first_of("\"\\$`!") == std::string::npos) {
+    return '"' + std::string(word) + '"';
+  }
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";

@@ -61,7 +61,7 @@ Html trend_row(const Part& part, const History& history, std::string_view record
 
 template <typename Item, typename Row>
 Html trend_table(const std::vector<Item>& items, std::size_t most, Row row) {
-  if (items.empty()) return html("<p class=\"soft\">None.</p>\n");
+  if (items.empty()) return {};
   Html rows;
   for (std::size_t i = 0; i < std::min(items.size(), most); ++i) rows += row(items[i]);
   Html table = html("<div class=\"wide\"><table class=\"rows\">\n{}</table></div>\n", rows);

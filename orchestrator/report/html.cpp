@@ -36,7 +36,7 @@ summary { cursor: pointer; }
 .card { margin: .6rem 0; padding: .8rem 1rem; border-radius: 6px; background: var(--card);
   border-left: 4px solid var(--rule); }
 .card.guilty { border-left-color: var(--bad); }
-dl { display: grid; grid-template-columns: 6rem minmax(0, 1fr); gap: .2rem .8rem; margin: 0; }
+dl { display: grid; grid-template-columns: 8.5rem minmax(0, 1fr); gap: .2rem .8rem; margin: 0; }
 dt { grid-column: 1; } dd { grid-column: 2; margin: 0; }
 .wide { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; }

@@ -89,7 +89,7 @@ Html culprit_card(const Report& report, const Culprit& culprit) {
   list += entry("Part", report.id_of(culprit));
   list += entries("Proof", culprit.proof);
   list += cited_trials(report, "Convicted by", culprit.convicted_by);
-  list += cited_trials(report, "Rivals out by", culprit.others_ruled_out_by);
+  list += cited_trials(report, "Rivals ruled out", culprit.others_ruled_out_by);
   list += entry("Confidence", confidence_in_words(culprit.confidence));
   list += entries("Next", next_steps(report, culprit));
   return html("<div class=\"card guilty\"><h3>{}</h3><dl>\n{}</dl></div>\n", culprit.title, list);

@@ -141,7 +141,7 @@ class HeatOverview {
                   : grid.rows.size() <= 512 ? 128
                                             : 256),
         step_(kWidth / per_band_),
-        cell_height_(std::min<std::size_t>(step_, 10)) {}
+        cell_height_(std::min<std::size_t>(step_ - 1, 10)) {}
 
   Html draw() const {
     Html bands;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "common/names.h"
 #include "common/statistics.h"
@@ -39,7 +40,12 @@ class SearchTree {
   explicit SearchTree(const Report& report)
       : report_(report),
         rounds_(report.journal.observations.rounds),
-        homes_(report.inventory().nodes.size(), kRoot) {
+        homes_(report.inventory().nodes.size(), kRoot),
+        cleared_(homes_.size()) {
+    for (const NodeId node : report.diagnosis.cleared) cleared_.at(node) = true;
+    for (const Culprit& culprit : report.diagnosis.culprits) {
+      for (const TrialRef ref : culprit.convicted_by) convicting_.emplace(ref.round, ref.trial);
+    }
     branches_.emplace_back();
     for (std::size_t round = 0; round < rounds_.size(); ++round) add_round(static_cast<int>(round));
   }
@@ -115,22 +121,33 @@ class SearchTree {
     return items;
   }
 
+  // Among thousands of trials a few are slow by chance. They must not crowd out the evidence.
+  bool is_evidence(std::size_t branch) const {
+    const TrialRef ref = branches_[branch].ref;
+    return convicting_.contains({ref.round, ref.trial}) ||
+           std::ranges::any_of(members_of(trial(branch)),
+                               [&](NodeId node) { return !cleared_[node]; });
+  }
+
   Html one_round(const std::vector<std::size_t>& siblings) {
     std::vector<std::size_t> bad;
+    std::vector<std::size_t> by_chance;
     std::vector<std::size_t> fine;
+    const bool few = siblings.size() <= kMostFineBranches;
     Html items;
     std::size_t shown = 0;
     for (const std::size_t branch : siblings) {
-      const bool room =
-          is_bad(branch) ? shown < kMostBadBranches : siblings.size() <= kMostFineBranches;
-      if (room && lines_ < kMostTreeLines) {
+      const bool telling = is_bad(branch) && is_evidence(branch);
+      if ((few || telling) && shown < kMostBadBranches && lines_ < kMostTreeLines) {
         items += item(branch);
         ++shown;
       } else {
-        (is_bad(branch) ? bad : fine).push_back(branch);
+        (telling ? bad : is_bad(branch) ? by_chance : fine).push_back(branch);
       }
     }
-    return items += html("{}{}", summed_up(bad), summed_up(fine));
+    return items +=
+           html("{}{}{}", summed_up(bad, " besides"),
+                summed_up(by_chance, " on nodes that were cleared later"), summed_up(fine, ""));
   }
 
   Html when(std::size_t branch) const {
@@ -148,7 +165,7 @@ class SearchTree {
                 children_of(branch));
   }
 
-  Html summed_up(const std::vector<std::size_t>& siblings) const {
+  Html summed_up(const std::vector<std::size_t>& siblings, std::string_view note) const {
     if (siblings.empty()) return {};
     std::vector<std::pair<Bandwidth, std::size_t>> rates;
     std::size_t fast = 0;
@@ -175,14 +192,15 @@ class SearchTree {
                 bad      ? "✕"
                 : passed ? "✓"
                          : "–",
-                range, count_of(siblings.size(), bad ? "more bad trial" : "trial"),
-                when(siblings.front()));
+                range, count_of(siblings.size(), "trial").append(note), when(siblings.front()));
   }
 
   const Report& report_;
   const std::vector<MeasuredRound>& rounds_;
   std::vector<Branch> branches_;
   std::vector<std::size_t> homes_;  // for each node, the last bad group that it was in
+  std::vector<bool> cleared_;
+  std::set<std::pair<int, int>> convicting_;
   std::size_t lines_ = 0;
 };
 
