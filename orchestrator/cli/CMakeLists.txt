@@ -1,6 +1,7 @@
 culprit_library(cli
   culprit_fleet
   culprit_run
+  culprit_simulator
   CLI11::CLI11
 )
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS

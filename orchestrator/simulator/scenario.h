@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "orchestrator/search/diagnosis.h"
+
+namespace culprit {
+
+// A planted fault, in the terms in which the search names one. Fields that its kind does not have
+// are left alone.
+struct Fault {
+  CulpritKind kind = CulpritKind::nic;
+  Layer layer = Layer::network;
+  NodeId node = -1;
+  NodeId peer = -1;
+  int leaf = -1;
+  std::optional<int> rail;
+  int local_rank = -1;
+  Direction direction = Direction::both;
+  double factor = 0.5;           // of a healthy part's speed; 0 passes nothing
+  double duty = 1;               // the share of the time for which it shows
+  std::size_t from_size = 0;     // it shows only in rings of this many nodes or more
+  bool job_settings = false;     // it shows only where the ring is not forced
+  std::optional<int> cabled_to;  // a NIC's cable leads to this other rail
+};
+
+struct NodeGroup {
+  int nodes = 16;
+  int rails = 8;
+  int gpus = 8;
+  Bandwidth link_rate = Bandwidth::from_gbits(400);
+};
+
+// A modelled cluster. Nodes are numbered leaf by leaf, and the hostfile lists them so unless it
+// is shuffled. docs/simulate.md gives the keys.
+struct Scenario {
+  std::uint32_t seed = 1;
+  std::vector<NodeGroup> groups{1};
+  Bandwidth inside_busbw = Bandwidth::from_gbytes(470);
+  double efficiency = 0.925;
+  Seconds step{2.5e-6};
+  int leaf_size = 16;
+  double oversubscription = 1;
+  bool topology_known = true;
+  bool rate_known = true;
+  bool shuffled = false;
+  bool rail_only = false;
+  double noise = 0.015;   // the spread of one sample
+  double dips = 0.005;    // the chance that a healthy trial is slow, once
+  double congestion = 0;  // the chance that other traffic takes part of a sample
+  std::vector<Fault> faults;
+
+  int nodes() const;
+  const NodeGroup& group_of(NodeId node) const;
+  std::string name_of(NodeId node) const;  // n01
+};
+
+// Both throw BadInput, with the line's number.
+Scenario parse_scenario(std::string_view text, const std::string& file_name);
+Scenario read_scenario(const std::filesystem::path& path);
+
+}  // namespace culprit
