@@ -1,6 +1,6 @@
 culprit_library(cli
   culprit_fleet
-  culprit_run
+  culprit_launch
   culprit_simulator
   CLI11::CLI11
 )

@@ -8,6 +8,7 @@ namespace culprit {
 
 // Each is defined in the file that has the command's name.
 std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_launch_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_fleet_command();
 std::unique_ptr<Command> make_simulate_command();

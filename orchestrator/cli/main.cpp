@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "orchestrator/cli/command_line.h"
+#include "orchestrator/launch/roll_call.h"
 #include "workers/agent/launcher_variables.h"
 #include "workers/agent/probe_main.h"
 
@@ -23,6 +24,10 @@ void log_to_standard_error() {
 
 ExitStatus dispatch(const std::vector<std::string>& words) {
   if (words.size() == 1 && words.front() == kProbeArgument) probe_main();
+  if (words.size() == 1 && words.front() == kIdentifyArgument) {
+    print_result(identification());
+    return ExitStatus::ok;
+  }
   // All ranks have the same command line, so one speaks for them. The others succeed, because a
   // launcher ends the job at the first failure, which could be before that one has spoken.
   const bool speaks = launcher_variables().rank == 0;

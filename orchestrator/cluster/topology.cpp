@@ -1,6 +1,6 @@
 #include "orchestrator/cluster/topology.h"
 
-#include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <map>
@@ -127,6 +127,11 @@ std::size_t apply_topology(const Topology& topology, Inventory& inventory) {
     ++listed;
   }
   return listed;
+}
+
+void apply_topology_or_warn(const Topology& topology, Inventory& inventory) {
+  if (apply_topology(topology, inventory) > 0) return;
+  spdlog::warn("--topology: the file lists none of this job's nodes, so it is not used");
 }
 
 }  // namespace culprit

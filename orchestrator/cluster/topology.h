@@ -21,5 +21,6 @@ Topology read_topology(const std::filesystem::path& path);
 // Sets Node::leaf, and returns how many nodes the topology lists. A name matches with or without
 // its domain.
 std::size_t apply_topology(const Topology& topology, Inventory& inventory);
+void apply_topology_or_warn(const Topology& topology, Inventory& inventory);  // if it lists none
 
 }  // namespace culprit

@@ -80,6 +80,10 @@ class JournalBuilder {
     } else if (kind == "lost") {
       journal_.observations.lost.push_back(
           {decoder_->node_named(record.at("node").get<std::string>()), record.value("reason", "")});
+    } else if (kind == "back") {
+      const NodeId node = decoder_->node_named(record.at("node").get<std::string>());
+      std::erase_if(journal_.observations.lost,
+                    [&](const LostNode& lost) { return lost.node == node; });
     } else if (kind == "finding") {
       journal_.findings.push_back(decode_finding(record.at("finding")));
     } else if (kind == "not-checked") {

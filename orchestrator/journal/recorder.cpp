@@ -84,6 +84,14 @@ void Recorder::add(const LostNode& lost) {
   write(record);
 }
 
+void Recorder::take_back(NodeId node) {
+  std::erase_if(journal_.observations.lost,
+                [&](const LostNode& lost) { return lost.node == node; });
+  Json record = begin_record("back");
+  record["node"] = observations().inventory.nodes.at(node).name;
+  write(record);
+}
+
 void Recorder::add(const Finding& finding) {
   journal_.findings.push_back(finding);
   Json record = begin_record("finding");

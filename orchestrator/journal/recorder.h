@@ -18,6 +18,7 @@ class Recorder {
 
   void add(MeasuredRound round);
   void add(const LostNode& lost);  // once for each node; repeats are dropped
+  void take_back(NodeId node);     // a lost node that answers again
   void add(const Finding& finding);
   void add_not_checked(const std::string& what);
   void attach(const std::string& kind, const Json& json);

@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "common/interrupt.h"
-#include "common/text.h"
 #include "orchestrator/cluster/driver.h"
 #include "orchestrator/cluster/topology.h"
 #include "orchestrator/job/job_cluster.h"
@@ -61,8 +60,10 @@ class Diagnoser {
       return publish_without_census(census.inventory, reason);
     }
     const bool is_new = !briefing_.earlier;
+    const bool was_finished = briefing_.earlier && is_finished(*briefing_.earlier);
     Recorder recorder = begin(census.inventory);
     if (is_new) record_notes(census, recorder);
+    if (!is_new && !was_finished) welcome_back(census, recorder);
     JobCluster cluster(job, std::move(census), options_.job);
     try {
       measure(cluster, recorder);
@@ -70,16 +71,18 @@ class Diagnoser {
     } catch (const CutShort& reason) {
       // The launcher may kill this rank at any moment now.
       output_->save(recorder.journal());
-      job.look_for_the_dead();
+      if (!options_.relayed) job.look_for_the_dead();  // launch asks the hosts itself
       for (const LostNode& lost : cluster.lost()) recorder.add(lost);
       end_early(recorder, reason);
     }
     return output_->publish(recorder.journal());
   }
 
-  // Tells `launch` that trying again would not help.
-  void report_refusal(ExitStatus status) {
-    if (auto* relay = dynamic_cast<RelayOutput*>(output_.get())) relay->send_status(status);
+  // Tells `launch` that trying again would not help. Returns whether there is one to tell.
+  bool relay_refusal(const Error& error) {
+    auto* relay = dynamic_cast<RelayOutput*>(output_.get());
+    if (relay != nullptr) relay->send_status(error.status(), error.what());
+    return relay != nullptr;
   }
 
  private:
@@ -142,9 +145,7 @@ class Diagnoser {
 
   Recorder begin(Inventory inventory) {
     if (briefing_.earlier) return {*output_, std::move(*briefing_.earlier)};
-    if (topology_ && apply_topology(*topology_, inventory) == 0) {
-      spdlog::warn("--topology: {} lists none of this job's nodes", quote(options_.topology));
-    }
+    if (topology_) apply_topology_or_warn(*topology_, inventory);
     return {*output_, std::move(inventory), options_.search};
   }
 
@@ -152,6 +153,16 @@ class Diagnoser {
     for (const Finding& finding : briefing_.findings) recorder.add(finding);
     for (const Finding& finding : census.findings) recorder.add(finding);
     for (const std::string& what : census.not_checked) recorder.add_not_checked(what);
+  }
+
+  // A node that was lost and has a rank again is tested like the others, if its NICs are known.
+  static void welcome_back(const Census& census, Recorder& recorder) {
+    for (const LostNode& lost : std::vector(recorder.observations().lost)) {
+      const Node& node = census.inventory.nodes[lost.node];
+      if (!census.seats[lost.node].member || node.nics.empty()) continue;
+      spdlog::warn("{} answers again, and is tested with the others", node.name);
+      recorder.take_back(lost.node);
+    }
   }
 
   void require_same_nodes(const Inventory& now) const {
@@ -203,8 +214,8 @@ ExitStatus diagnose(const RunOptions& options, const std::function<void()>& chec
     try {
       return diagnoser.run_on_job(job);
     } catch (const Error& error) {
-      diagnoser.report_refusal(error.status());
-      throw;
+      if (!diagnoser.relay_refusal(error)) throw;
+      return ExitStatus::ok;
     }
   };
   return run_job(options.job, lead, prepare);

@@ -9,6 +9,10 @@
 
 namespace culprit {
 
+inline bool is_finished(const Journal& journal) {
+  return journal.ended && journal.cut_short.empty();
+}
+
 // Where a run's results go: a folder, or the `launch` that started it.
 class RunOutput : public JournalSink {
  public:

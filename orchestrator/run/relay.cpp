@@ -115,12 +115,12 @@ void RelayOutput::write_log(const std::string& name, const std::string& text) {
 
 // The verdict is launch's to give. A failing status here would only make the launcher complain.
 ExitStatus RelayOutput::publish(const Journal& /*journal*/) {
-  send_status(ExitStatus::ok);
+  send_status(ExitStatus::ok, "");
   return ExitStatus::ok;
 }
 
-void RelayOutput::send_status(ExitStatus status) {
-  send(FrameKind::status, std::to_string(static_cast<int>(status)));
+void RelayOutput::send_status(ExitStatus status, const std::string& why) {
+  send(FrameKind::status, fmt::format("{}\n{}", static_cast<int>(status), why));
 }
 
 void RelayOutput::keep_alive() {

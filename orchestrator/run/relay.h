@@ -55,7 +55,7 @@ class RelayOutput : public RunOutput {
   void save(const Journal& /*journal*/) override {}
   ExitStatus publish(const Journal& journal) override;
   void keep_alive() override;
-  void send_status(ExitStatus status);  // of a run that could not begin
+  void send_status(ExitStatus status, const std::string& why);  // of a run that could not begin
 
  private:
   void send(FrameKind kind, std::string_view text);

@@ -1,0 +1,1 @@
+culprit_library(launch culprit_run)

@@ -1,0 +1,115 @@
+#include "orchestrator/launch/host_book.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "common/shell.h"
+#include "orchestrator/cluster/topology.h"
+
+namespace culprit {
+namespace {
+
+std::string trouble_of(Presence presence) {
+  switch (presence) {
+    case Presence::silent: return "no host answers from here";
+    case Presence::refused: return "the login was refused";
+    case Presence::no_program: return "culprit does not start there";
+    case Presence::other_build: return "it has another build of culprit";
+    default: return "the login failed";
+  }
+}
+
+std::string remedy_for(Presence presence, const std::string& host, const Launcher& launcher) {
+  if (presence == Presence::no_program || presence == Presence::other_build) {
+    return fmt::format("Put this build at {} on every host, with the libraries that it needs.",
+                       launcher.program);
+  }
+  return "Make this work without a prompt: " + shell_line(launcher.login({host}, false));
+}
+
+}  // namespace
+
+HostBook::HostBook(std::vector<Host> hosts) : hosts_(std::move(hosts)) {
+  for (const Host& host : hosts_) listed_.push_back({{.name = host.name, .slots = host.slots}});
+}
+
+std::vector<Host> HostBook::in_use() const {
+  std::vector<Host> hosts;
+  for (std::size_t i = 0; i < hosts_.size(); ++i) {
+    if (is_in_use(i)) hosts.push_back(hosts_[i]);
+  }
+  return hosts;
+}
+
+bool HostBook::take_answers(const std::vector<HostAnswer>& answers, const Launcher& launcher) {
+  // When nothing answers, the fault is more likely here than there.
+  const bool any_answers = std::ranges::any_of(answers, [](const HostAnswer& answer) {
+    return answer.presence != Presence::silent && answer.presence != Presence::unclear;
+  });
+  bool changed = false;
+  std::unordered_map<std::string, std::string> name_of_machine;
+  auto next = answers.begin();
+  for (std::size_t i = 0; i < listed_.size(); ++i) {
+    if (!is_in_use(i)) continue;
+    const HostAnswer& answer = *next++;
+    ListedHost& host = listed_[i];
+    // sshd's port closes when a host that answered a moment ago reboots.
+    const bool is_gone = answer.presence == Presence::silent ||
+                         (answer.presence == Presence::unclear && !host.machine.empty() &&
+                          launcher.kind == LauncherKind::mpirun);
+    if (answer.presence == Presence::ready) {
+      const auto [first, is_new] = name_of_machine.emplace(answer.machine, host.node.name);
+      host.machine = is_new ? answer.machine : "";
+      if (!is_new) host.node.skipped = "it is the same machine as " + first->second;
+    } else if (is_gone && any_answers) {
+      host.lost = answer.detail;
+      spdlog::warn("going on without {}: {}", host.node.name, answer.detail);
+    } else {
+      skip(host, answer, launcher);
+    }
+    changed = changed || !is_in_use(i);
+  }
+  return changed;
+}
+
+void HostBook::skip(ListedHost& host, const HostAnswer& answer, const Launcher& launcher) {
+  const std::string trouble = trouble_of(answer.presence);
+  host.node.skipped = trouble;
+  const std::string summary = fmt::format("Not tested, because {}.", trouble);
+  auto finding = std::ranges::find(findings_, summary, &Finding::summary);
+  if (finding == findings_.end()) {
+    spdlog::warn("cannot use {}: {}", host.node.name, answer.detail);
+    findings_.push_back(
+        {.code = answer.presence == Presence::silent ? "unreachable" : "launch-failure",
+         .severity = Severity::error,
+         .node = host.node.name,
+         .summary = summary,
+         .seen = answer.detail,
+         .next = remedy_for(answer.presence, host.node.name, launcher)});
+    return;
+  }
+  if (finding->nodes.empty()) finding->nodes.push_back(std::exchange(finding->node, {}));
+  finding->nodes.push_back(host.node.name);
+}
+
+void HostBook::take_losses(const Observations& observations) {
+  std::unordered_map<std::string, std::string> reasons;
+  for (const LostNode& lost : observations.lost) {
+    reasons[observations.inventory.nodes[lost.node].name] = lost.reason;
+  }
+  for (ListedHost& host : listed_) {
+    const auto reason = reasons.find(host.node.name);
+    if (reason != reasons.end()) host.lost = reason->second;
+  }
+}
+
+void HostBook::take_topology(const std::filesystem::path& file) {
+  Inventory names;
+  for (const ListedHost& host : listed_) names.nodes.push_back(host.node);
+  apply_topology_or_warn(read_topology(file), names);
+  for (std::size_t i = 0; i < listed_.size(); ++i) listed_[i].node.leaf = names.nodes[i].leaf;
+}
+
+}  // namespace culprit

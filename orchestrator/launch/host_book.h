@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "orchestrator/launch/roll_call.h"
+#include "orchestrator/run/briefing.h"
+
+namespace culprit {
+
+// What `launch` knows of each host: whether it is in use, and if not, why.
+class HostBook {
+ public:
+  explicit HostBook(std::vector<Host> hosts);
+
+  std::vector<Host> in_use() const;
+  // Takes the answers of in_use(). Returns whether that has lost a host.
+  bool take_answers(const std::vector<HostAnswer>& answers, const Launcher& launcher);
+  // Leaves out the hosts that a run has lost.
+  void take_losses(const Observations& observations);
+  void take_topology(const std::filesystem::path& file);  // throws BadInput
+
+  const std::vector<ListedHost>& listed() const { return listed_; }
+  // One for each way in which logins failed.
+  const std::vector<Finding>& findings() const { return findings_; }
+
+ private:
+  bool is_in_use(std::size_t i) const {
+    return listed_[i].lost.empty() && listed_[i].node.skipped.empty();
+  }
+  void skip(ListedHost& host, const HostAnswer& answer, const Launcher& launcher);
+
+  std::vector<Host> hosts_;
+  std::vector<ListedHost> listed_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace culprit

@@ -1,0 +1,190 @@
+#include "orchestrator/launch/hostfile.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "common/errors.h"
+#include "common/hostlist.h"
+#include "common/text.h"
+#include "common/text_file.h"
+
+namespace culprit {
+namespace {
+
+constexpr Bytes kLargestHostfile = Bytes::mib(16);
+// PBS repeats a host for each slot.
+constexpr std::size_t kMostHostMentions = 1'000'000;
+constexpr int kMostSlots = 65536;
+constexpr std::size_t kLongestHostfileLine = 1 << 20;
+
+std::string checked_name(std::string_view name, std::string_view what) {
+  const auto is_plain = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' ||
+           c == '_' || c == '-';
+  };
+  if (name.empty() || name.size() > kLongestHostName || name.front() == '-' ||
+      name.front() == '.' || !std::ranges::all_of(name, is_plain)) {
+    throw BadInput(
+        fmt::format("{} is not a {}: it takes letters, digits, '.', '_' and '-', and cannot start "
+                    "with '-' or '.'",
+                    quote(name), what));
+  }
+  return std::string(name);
+}
+
+int checked_slots(std::string_view text) {
+  const auto slots = parse_integer(text);
+  if (!slots || *slots < 1 || *slots > kMostSlots) {
+    throw BadInput(
+        fmt::format("{} is not a number of slots from 1 to {}", quote(text), kMostSlots));
+  }
+  return static_cast<int>(*slots);
+}
+
+// Splits at spaces and commas outside brackets. "slots = 8" is one word.
+std::vector<std::string> host_words(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_brackets = false;
+  bool apart = true;
+  for (const char c : line) {
+    in_brackets = c == '[' || (in_brackets && c != ']');
+    if (!in_brackets && (c == ' ' || c == '\t' || c == ',' || c == '\n' || c == '\r')) {
+      apart = true;
+      continue;
+    }
+    if (words.empty() || (apart && c != '=' && words.back().back() != '=')) words.emplace_back();
+    words.back() += c;
+    apart = false;
+  }
+  return words;
+}
+
+class HostCollector {
+ public:
+  void read_line(std::string_view line) {
+    if (line.size() > kLongestHostfileLine) throw BadInput("it is over the limit of 1 MiB");
+    const std::vector<std::string> words = host_words(line);
+    for (auto word = words.begin(); word != words.end();) {
+      if (is_setting(*word)) throw BadInput(quote(*word) + " follows no host");
+      const auto next = std::find_if_not(word + 1, words.end(), is_setting);
+      read_entry(*word, {word + 1, next});
+      word = next;
+    }
+  }
+
+  std::vector<Host> release(std::string_view source) {
+    if (hosts_.empty()) throw BadInput(fmt::format("{} names no host", printable(source)));
+    return std::move(hosts_);
+  }
+
+ private:
+  static bool is_setting(const std::string& word) {
+    return word.find('=') != std::string::npos && !word.starts_with('-');
+  }
+
+  // "[user@]hosts[:slots]", and the "key=value" words after it.
+  void read_entry(std::string_view entry, const std::vector<std::string>& settings) {
+    Host host;
+    std::optional<int> slots;
+    if (const auto at = entry.find('@'); at != std::string_view::npos) {
+      host.user = checked_name(entry.substr(0, at), "user name");
+      entry.remove_prefix(at + 1);
+    }
+    if (const auto colon = entry.find(':'); colon != std::string_view::npos) {
+      slots = checked_slots(entry.substr(colon + 1));
+      entry = entry.substr(0, colon);
+    }
+    for (const std::string& setting : settings) {
+      const std::string key = to_lower(setting.substr(0, setting.find('=')));
+      const std::string value = setting.substr(key.size() + 1);
+      if (is_one_of(key, {"slots", "cpu", "count"})) {
+        slots = checked_slots(value);
+      } else if (is_one_of(key, {"max_slots", "max-slots", "slots_max", "slots-max"})) {
+        host.slots = checked_slots(value);  // stands in where there is no slots=
+      } else if (is_one_of(key, {"username", "user-name", "user_name"})) {
+        host.user = checked_name(value, "user name");
+      } else {
+        throw BadInput(fmt::format("{} is not one of: slots, max_slots, username", quote(key)));
+      }
+    }
+    host.slots = slots.value_or(host.slots);
+    if (entry.find('[') == std::string_view::npos) return add(entry, host);
+    for (const std::string& name : expand_hostlist(entry)) add(name, host);
+  }
+
+  void add(std::string_view name, Host host) {
+    host.name = checked_name(name, "host name");
+    if (++mentions_ > kMostHostMentions) {
+      throw BadInput(fmt::format("it is over the limit of {} entries", kMostHostMentions));
+    }
+    const auto [place, is_new] = places_.try_emplace(host.name, hosts_.size());
+    if (!is_new) {
+      int& slots = hosts_[place->second].slots;
+      slots += host.slots;
+      if (slots > kMostSlots) {
+        throw BadInput(fmt::format("{} is over the limit of {} slots", host.name, kMostSlots));
+      }
+      return;
+    }
+    if (hosts_.size() == kMostHosts) {
+      throw BadInput(fmt::format("it is over the limit of {} hosts", kMostHosts));
+    }
+    hosts_.push_back(std::move(host));
+  }
+
+  std::vector<Host> hosts_;
+  std::unordered_map<std::string, std::size_t> places_;
+  std::size_t mentions_ = 0;
+};
+
+}  // namespace
+
+std::vector<Host> parse_hostfile(std::string_view text, std::string_view file_name) {
+  HostCollector collector;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    try {
+      collector.read_line(line.substr(0, line.find('#')));
+    } catch (const BadInput& error) {
+      throw BadInput(fmt::format("{}, line {}: {}", printable(file_name), number, error.what()));
+    }
+  }
+  return collector.release(file_name);
+}
+
+std::vector<Host> read_hostfile(const std::filesystem::path& path) {
+  return parse_hostfile(read_text_file(path, "hostfile", kLargestHostfile), path.string());
+}
+
+std::vector<Host> parse_host_list(std::string_view list, std::string_view source) {
+  HostCollector collector;
+  try {
+    collector.read_line(list);
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", source, error.what()));
+  }
+  return collector.release(source);
+}
+
+std::vector<Host> parse_allocation(std::string_view nodes, std::string_view tasks_per_node) {
+  std::vector<Host> hosts = parse_host_list(nodes, "SLURM_JOB_NODELIST");
+  auto host = hosts.begin();
+  for (const std::string_view item : split(tasks_per_node, ",")) {
+    const auto numbers = split(item, "(x)");
+    const auto tasks = numbers.empty() ? std::nullopt : parse_integer(numbers.front());
+    auto repeats = numbers.size() == 2 ? parse_integer(numbers.back()) : 1;
+    if (!tasks || !repeats || *tasks < 0 || *tasks > kMostSlots || numbers.size() > 2) {
+      throw BadInput(
+          fmt::format("SLURM_TASKS_PER_NODE: {} is not like 8(x4),2", quote(tasks_per_node)));
+    }
+    for (; *repeats > 0 && host != hosts.end(); --*repeats) {
+      (host++)->slots = std::max(1, static_cast<int>(*tasks));
+    }
+  }
+  return hosts;
+}
+
+}  // namespace culprit

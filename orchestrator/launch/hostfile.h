@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace culprit {
+
+// A host's name and user hold only letters, digits, '.', '_' and '-', and do not start with '-'.
+struct Host {
+  std::string name;
+  std::string user;  // empty for the default
+  int slots = 1;
+  bool operator==(const Host&) const = default;
+};
+
+// Each gives the hosts in the order of first mention, with the slots of repeats added up. Each
+// throws BadInput for a name that is unsafe, for an empty list and for one past the limits.
+
+// The forms of Open MPI, MPICH, PBS and Slurm.
+std::vector<Host> parse_hostfile(std::string_view text, std::string_view file_name);
+std::vector<Host> read_hostfile(const std::filesystem::path& path);
+
+// "a:8,b:8" or "gpu[01-04]". `source` names it in errors.
+std::vector<Host> parse_host_list(std::string_view list, std::string_view source);
+
+// From SLURM_JOB_NODELIST, and SLURM_TASKS_PER_NODE, which is like "8(x4),2" or empty.
+std::vector<Host> parse_allocation(std::string_view nodes, std::string_view tasks_per_node);
+
+}  // namespace culprit

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/trial.h"
+#include "orchestrator/launch/hostfile.h"
+
+namespace culprit {
+
+using Words = std::vector<std::string>;
+
+enum class LauncherKind { mpirun, srun };
+constexpr auto names_of(LauncherKind /*tag*/) {
+  return std::array{"mpirun", "srun"};
+}
+
+// The argument that makes this program say where it runs, and which build it is.
+constexpr const char* kIdentifyArgument = "identify";
+
+struct LaunchLine {
+  Words words;
+  std::optional<std::string> hostfile;  // for ChildProcess::kGivenFile, if the words name that
+};
+
+// Makes the command lines that start this program on other hosts. It runs nothing itself.
+struct Launcher {
+  LauncherKind kind = LauncherKind::mpirun;
+  int open_mpi = 4;  // mpirun's major version
+  bool as_root = false;
+  std::string program;      // its path, which is the same on every host
+  Words extra;              // the user's, from after "--"
+  Environment environment;  // this process's
+
+  // `program arguments` on each host, joined by MPI. One rank serves a whole node.
+  LaunchLine job(const std::vector<Host>& hosts, const Words& arguments) const;
+
+  // `program identify` on one host, in the way that the job will be started there.
+  Words login(const Host& host, bool is_this_machine) const;
+  // The same on many, through srun.
+  LaunchLine slurm_roll_call(const std::vector<Host>& hosts) const;
+};
+
+// Fills in a Launcher for this process, asking mpirun for its version if there is one.
+Launcher find_launcher(LauncherKind kind, Words extra);
+
+}  // namespace culprit

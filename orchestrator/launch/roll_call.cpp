@@ -1,0 +1,148 @@
+#include "orchestrator/launch/roll_call.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "common/process.h"
+#include "common/text.h"
+#include "workers/agent/identity.h"
+
+namespace culprit {
+namespace {
+
+constexpr std::string_view kIdentityMark = "culprit-identity ";
+// Longer than ssh's ConnectTimeout, so that ssh can say what went wrong.
+constexpr Seconds kLoginPatience{15};
+// Each takes three descriptors of the usual 1,024.
+constexpr std::size_t kLoginsAtOnce = 128;
+constexpr int kSshFailure = 255;
+
+const std::string& own_build() {
+  static const std::string build = [] {
+    std::string bytes;
+    const UniqueFd file(::open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+    while (file && read_available(file.get(), bytes)) continue;
+    return fmt::format("{:016x}", std::hash<std::string>()(bytes));
+  }();
+  return build;
+}
+
+// Build, machine and name; empty if the text has no such line. A login may print other things.
+std::vector<std::string_view> identity_in(std::string_view text) {
+  const auto mark = text.find(kIdentityMark);
+  if (mark == std::string_view::npos) return {};
+  text.remove_prefix(mark + kIdentityMark.size());
+  auto fields = split(text.substr(0, text.find('\n')), "\t\r");
+  if (fields.size() != 3) fields.clear();
+  return fields;
+}
+
+bool mentions_any(const std::string& text, std::initializer_list<const char*> phrases) {
+  return std::ranges::any_of(
+      phrases, [&](const char* phrase) { return text.find(phrase) != std::string::npos; });
+}
+
+// srun's later lines only repeat that the step failed. ssh's earlier ones are banners.
+std::string telling_line(const std::string& errors, LauncherKind kind) {
+  constexpr std::size_t kLongest = 200;
+  const auto lines = split(errors, "\r\n");
+  if (lines.empty()) return {};
+  return printable(
+      trim(kind == LauncherKind::srun ? lines.front() : lines.back()).substr(0, kLongest));
+}
+
+bool is_this_machine(const Host& host) {
+  static const std::string own = own_identity().host_name;
+  return is_one_of(host.name, {"localhost", "127.0.0.1", own, own.substr(0, own.find('.'))});
+}
+
+// One step for all hosts spares the controller. Gives the line that each host printed, by name.
+std::unordered_map<std::string, std::string> ask_through_slurm(
+    const Launcher& launcher, const std::vector<Host>& hosts, Seconds first_start,
+    const std::function<void()>& while_waiting) {
+  const LaunchLine line = launcher.slurm_roll_call(hosts);
+  ChildProcess srun(line.words, {.orphan_signal = SIGTERM, .file = line.hostfile});
+  std::unordered_map<std::string, std::string> lines;
+  const auto start = Clock::now();
+  Deadline deadline = deadline_in(launcher.extra.empty() ? kLoginPatience : first_start);
+  for (bool ended = false; !ended && Clock::now() < deadline; srun.sleep(Seconds(0.05))) {
+    while_waiting();
+    ended = srun.pump().has_value();
+    srun.errors.clear();
+    while (const auto said = take_first_line(srun.output)) {
+      const auto fields = identity_in(*said);
+      if (fields.empty()) continue;
+      // The others get as long again as the first took, which covers fetching a container.
+      if (lines.empty()) deadline = deadline_in(Clock::now() - start + kLoginPatience);
+      lines.emplace(fields.back(), *said);
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string identification() {
+  const Identity identity = own_identity();
+  return fmt::format("{}{}\t{}\t{}\n", kIdentityMark, own_build(), identity.machine, identity.name);
+}
+
+HostAnswer read_answer(const CommandOutcome& outcome, LauncherKind kind, const std::string& build) {
+  if (const auto fields = identity_in(outcome.output); !fields.empty()) {
+    if (fields[0] == build) return {Presence::ready, "", std::string(fields[1])};
+    return {Presence::other_build, "its copy of culprit is another build"};
+  }
+  const std::string said = to_lower(outcome.errors);
+  std::string detail = telling_line(outcome.errors, kind);
+  if (!outcome.status) {
+    // Slurm may be making the step wait, for reasons of its own.
+    if (mentions_any(said, {"queued and waiting", "temporarily disabled", "slurm controller"}) &&
+        !mentions_any(said, {"not available"})) {
+      return {Presence::unclear, detail};
+    }
+    return {Presence::silent, fmt::format("it did not answer in {:g} s", kLoginPatience.count())};
+  }
+  if (detail.empty()) detail = "the login " + describe_wait_status(*outcome.status);
+  const int status = WIFEXITED(*outcome.status) ? WEXITSTATUS(*outcome.status) : kSshFailure;
+  if (kind == LauncherKind::mpirun ? status != kSshFailure
+                                   : mentions_any(said, {"execve", "shared libraries"})) {
+    return {Presence::no_program, detail};
+  }
+  if (mentions_any(said, {"permission denied", "host key", "authentication", "access denied"})) {
+    return {Presence::refused, detail};
+  }
+  const bool is_gone = mentions_any(said, {"could not resolve", "no route", "timed out",
+                                           "unreachable", "host is down", "connection failure"});
+  return {
+      is_gone && !mentions_any(said, {"slurm controller"}) ? Presence::silent : Presence::unclear,
+      detail};
+}
+
+std::vector<HostAnswer> call_roll(const Launcher& launcher, const std::vector<Host>& hosts,
+                                  Seconds first_start, const std::function<void()>& while_waiting) {
+  std::unordered_map<std::string, std::string> heard;
+  if (launcher.kind == LauncherKind::srun)
+    heard = ask_through_slurm(launcher, hosts, first_start, while_waiting);
+  std::vector<Words> logins;
+  for (const Host& host : hosts) {
+    if (!heard.contains(host.name)) logins.push_back(launcher.login(host, is_this_machine(host)));
+  }
+  const std::vector<CommandOutcome> outcomes =
+      run_commands(logins, kLoginPatience, kLoginsAtOnce, while_waiting);
+
+  std::vector<HostAnswer> answers;
+  auto outcome = outcomes.begin();
+  for (const Host& host : hosts) {
+    const auto line = heard.find(host.name);
+    answers.push_back(
+        read_answer(line == heard.end() ? *outcome++ : CommandOutcome{0, line->second},
+                    launcher.kind, own_build()));
+  }
+  return answers;
+}
+
+}  // namespace culprit

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/child_process.h"
+#include "orchestrator/launch/launcher.h"
+
+namespace culprit {
+
+enum class Presence {
+  ready,
+  silent,      // no such host, no route to it, or no answer in time
+  refused,     // it turned the login away
+  no_program,  // the program is missing there, or does not start
+  other_build,
+  unclear,  // the login failed in a way that may not be the host's fault
+};
+
+struct HostAnswer {
+  Presence presence = Presence::silent;
+  std::string detail;   // what was said, or that nothing was
+  std::string machine;  // Identity::machine, if it is ready
+};
+
+// What `culprit identify` prints.
+std::string identification();
+
+// `build` is the one that the host should have.
+HostAnswer read_answer(const CommandOutcome& outcome, LauncherKind kind, const std::string& build);
+
+// Asks the hosts, many at once, whether they answer and have this build. It ends in bounded time:
+// `first_start` is for a container that must be fetched before any host can answer.
+std::vector<HostAnswer> call_roll(const Launcher& launcher, const std::vector<Host>& hosts,
+                                  Seconds first_start, const std::function<void()>& while_waiting);
+
+}  // namespace culprit
