@@ -34,6 +34,8 @@ timeout:             # for the whole run. Default: none
 control-interface:   # default: the default route's
 port-range:          # such as 40000-40100. Default: any port
 
+driver:              # a command that measures in place of the ranks
+out:                 # where results go. Default: culprit-<UTC time>
 format: text         # text or json
 
 thresholds:

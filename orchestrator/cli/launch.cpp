@@ -15,7 +15,8 @@ namespace {
 
 // These concern the machine on which `launch` was typed.
 bool stays_here(const Flag& flag) {
-  return flag.long_name().starts_with("--drain") || is_one_of(flag.long_name(),
+  return flag.long_name().starts_with("--drain") ||
+         is_one_of(flag.long_name(),
                    {"--hostfile", "--hosts", "--launcher", "--dry-run", "--out", "--resume",
                     "--config", "--topology", "--timeout", "--format"});
 }

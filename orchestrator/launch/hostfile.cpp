@@ -110,6 +110,11 @@ class HostCollector {
       }
     }
     host.slots = slots.value_or(host.slots);
+    // "node01 8" must not become a host that a resolver reads as the address 0.0.0.8.
+    if (parse_integer(entry) && !entry.starts_with('-')) {
+      throw BadInput(
+          fmt::format("{} is not a host name. For slots, write slots={}", quote(entry), entry));
+    }
     if (entry.find('[') == std::string_view::npos) return add(entry, host);
     for (const std::string& name : expand_hostlist(entry)) add(name, host);
   }

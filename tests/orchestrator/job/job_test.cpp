@@ -1,0 +1,164 @@
+#include "orchestrator/job/job.h"
+
+#include <gmock/gmock.h>
+
+#include <deque>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "common/trial_json.h"
+#include "orchestrator/job/job_cluster.h"
+
+namespace culprit {
+namespace {
+
+using testing::ElementsAre;
+
+// Plays every rank but 0.
+class ScriptedRanks : public LoneMailbox {
+ public:
+  explicit ScriptedRanks(const std::vector<Identity>& identities) {
+    for (const Identity& identity : identities) post(size_++, {{"hello", encode(identity)}});
+  }
+
+  int size() const override { return size_; }
+
+  void send(int to, std::string text) override {
+    ++letters_to[to];
+    if (frozen.contains(to)) return;
+    const Json message = Json::parse(text);
+    if (message.contains("ping")) return post(to, {{"pong", true}});
+    for (const Json& order : message.at("orders")) {
+      Json reply = answer(to, order);
+      if (reply.is_null()) continue;
+      reply["id"] = order.at("id");
+      reply["step"] = order.at("step");
+      post(to, {{"replies", Json::array({reply})}});
+    }
+  }
+
+  std::optional<Letter> receive() override {
+    if (letters_.empty()) return {};
+    Letter letter = letters_.front();
+    letters_.pop_front();
+    return letter;
+  }
+
+  std::set<int> frozen;
+  std::map<int, int> letters_to;
+  std::function<Json(int rank, const Json& order)> answer = [](int rank, const Json& /*order*/) {
+    return Json{{"value", rank}};
+  };
+
+ private:
+  void post(int from, const Json& message) { letters_.push_back({from, message.dump()}); }
+
+  int size_ = 1;
+  std::deque<Letter> letters_;
+};
+
+Identity on_node(const std::string& name, const std::string& gpu_view = "") {
+  return {name, name, name, gpu_view};
+}
+
+class JobTest : public testing::Test {
+ protected:
+  Job start(ScriptedRanks& ranks) {
+    return {ranks, agent_, on_node("head"), {Seconds(1), Seconds(0.01), Seconds(0.2)}};
+  }
+
+  // Runs a ring on the nodes of ranks 1 to 3.
+  Result ring_on(ScriptedRanks& ranks) {
+    Job job = start(ranks);
+    Census census = name_members(job);
+    for (Node& node : census.inventory.nodes) node.nics = {{.name = "eth1"}};
+    JobCluster cluster(job, census, {});
+    const Trial trial{.what = Collective{{1, 2, 3}, {Bytes::mib(1)}}, .timeout = Seconds(3600)};
+    return cluster.run({trial}, deadline_in(Seconds(60))).front();
+  }
+
+ private:
+  Spawner spawner_{{"/bin/false", "false"}};
+  Agent agent_{spawner_};
+};
+
+TEST_F(JobTest, SurplusRanksOnlySleep) {
+  ScriptedRanks ranks(
+      {on_node("a"), on_node("b", "0"), on_node("a"), on_node("b", "1"), on_node("head")});
+  Job job = start(ranks);
+  ASSERT_EQ(job.members().size(), 3U);
+  EXPECT_EQ(job.members()[1].ranks, 2);
+  EXPECT_THAT(job.members()[1].agents, ElementsAre(1));
+  EXPECT_THAT(job.members()[2].agents, ElementsAre(2, 4));
+  EXPECT_EQ(job.ask({1, 2}, "ports", nullptr, Seconds(1))[1].json, "2");
+  EXPECT_EQ(ranks.letters_to[3] + ranks.letters_to[5], 0);
+}
+
+TEST_F(JobTest, MachinesThatShareANameStayApart) {
+  ScriptedRanks ranks({{"twin", "twin", "m1"}, {"twin", "twin", "m2"}});
+  const Census census = name_members(start(ranks));
+  EXPECT_EQ(census.inventory.nodes.at(2).name, "twin#2");
+  EXPECT_EQ(census.findings.at(0).code, "duplicate-hostname");
+}
+
+TEST_F(JobTest, AFrozenNodeIsLostAndTheOthersGoOn) {
+  ScriptedRanks ranks({on_node("a"), on_node("b")});
+  Job job = start(ranks);
+  ranks.frozen = {2};
+  const auto replies = job.ask({1, 2}, "ports", nullptr, Seconds(3600));
+  EXPECT_FALSE(replies[0].failure);
+  EXPECT_TRUE(replies[1].failure);
+  EXPECT_EQ(job.members()[1].lost, "");
+  EXPECT_NE(job.members()[2].lost, "");
+  EXPECT_EQ(ranks.letters_to[2], 2) << "one order and one ping";
+}
+
+TEST_F(JobTest, ACoordinatorThatHearsNoOneAccusesNoOne) {
+  ScriptedRanks ranks({on_node("a"), on_node("b")});
+  Job job = start(ranks);
+  ranks.frozen = {1, 2};
+  EXPECT_THROW(job.ask({1, 2}, "ports", nullptr, Seconds(3600)), CutShort);
+  for (const Member& member : job.members()) EXPECT_EQ(member.lost, "");
+}
+
+TEST_F(JobTest, MembersGetTheirNeighboursOffersAndTheSlowestGivesTheResult) {
+  ScriptedRanks ranks({on_node("a"), on_node("b"), on_node("c")});
+  ranks.answer = [](int rank, const Json& order) {
+    if (order["step"] == "connect" && rank == 3) {
+      EXPECT_EQ(order["body"].dump(), R"({"previous":2,"next":1,"first":1})");
+    }
+    if (order["step"] != "measure") return Json{{"value", rank}};
+    return Json{{"value", encode(Result{.samples = {Bandwidth::from_gbytes(rank == 2 ? 5 : 9)}})}};
+  };
+  EXPECT_EQ(ring_on(ranks).samples, std::vector{Bandwidth::from_gbytes(5)});
+}
+
+TEST_F(JobTest, TheMostTellingFailureEndsTheTrialAndAllItsProbesAreReplaced) {
+  ScriptedRanks ranks({on_node("a"), on_node("b"), on_node("c")});
+  int replaced = 0;
+  ranks.answer = [&](int rank, const Json& order) {
+    if (order["step"] == "close" && order["body"]["replace"] == true) ++replaced;
+    if (order["step"] != "measure") return Json{{"value", rank}};
+    if (rank == 3) return Json();  // still waiting for its peers
+    return Json{{"failure", encode(Result{.status = rank == 2 ? Status::wrong : Status::error})}};
+  };
+  const Result result = ring_on(ranks);
+  EXPECT_EQ(result.status, Status::wrong);
+  EXPECT_EQ(result.reported_by, "b");
+  EXPECT_EQ(result.phase, "measure");
+  EXPECT_EQ(replaced, 3);
+}
+
+TEST(Roll, TheCoordinatorsOwnStallCountsAgainstNoOne) {
+  Roll roll(Seconds(0.25));
+  roll.add(1);
+  Clock::time_point now;
+  EXPECT_THAT(roll.due_pings(now), ElementsAre(1));
+  roll.due_pings(now += std::chrono::hours(1));
+  EXPECT_TRUE(roll.silent_for(Seconds(1)).empty());
+  for (int i = 0; i < 10; ++i) roll.due_pings(now += std::chrono::milliseconds(100));
+  EXPECT_THAT(roll.silent_for(Seconds(1)), ElementsAre(1));
+}
+
+}  // namespace
+}  // namespace culprit

@@ -1,0 +1,71 @@
+#include "orchestrator/launch/host_book.h"
+
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+namespace culprit {
+namespace {
+
+Presence after_login(int status, const std::string& errors,
+                     LauncherKind kind = LauncherKind::mpirun) {
+  return read_answer({W_EXITCODE(status, 0), "", errors}, kind, "b1").presence;
+}
+
+TEST(RollCall, TellsADeadHostFromARefusedLogin) {
+  EXPECT_EQ(after_login(255, "ssh: connect to host a port 22: No route to host"), Presence::silent);
+  EXPECT_EQ(after_login(255, "ssh: Could not resolve hostname a"), Presence::silent);
+  EXPECT_EQ(read_answer({}, LauncherKind::mpirun, "b1").presence, Presence::silent);
+  EXPECT_EQ(after_login(255, "Welcome\nme@a: Permission denied (publickey)."), Presence::refused);
+  EXPECT_EQ(after_login(255, "Host key verification failed."), Presence::refused);
+  EXPECT_EQ(after_login(255, "ssh: connect to host a port 22: Connection refused"),
+            Presence::unclear);
+  EXPECT_EQ(after_login(127, "bash: /opt/culprit: No such file or directory"),
+            Presence::no_program);
+  EXPECT_EQ(after_login(2, "slurmstepd: error: execve(): c: No such file", LauncherKind::srun),
+            Presence::no_program);
+  EXPECT_EQ(after_login(1, "srun: error: Unable to contact slurm controller (timed out)",
+                        LauncherKind::srun),
+            Presence::unclear);
+}
+
+TEST(RollCall, FindsTheAnswerAmongALoginsChatter) {
+  const CommandOutcome outcome{0, "Message of the day\r\nculprit-identity b1\tm/1/2\ta\r\nbye\n"};
+  EXPECT_EQ(read_answer(outcome, LauncherKind::mpirun, "b1").machine, "m/1/2");
+  EXPECT_EQ(read_answer(outcome, LauncherKind::mpirun, "b2").presence, Presence::other_build);
+}
+
+TEST(HostBook, OnlySilenceIsHeldAgainstAHost) {
+  HostBook book(parse_host_list("a,b,c,d,e", ""));
+  book.take_answers({{Presence::ready, "", "m"},
+                     {Presence::silent, "no route"},
+                     {Presence::refused, "denied"},
+                     {Presence::refused, "denied"},
+                     {Presence::ready, "", "m"}},
+                    {});
+  EXPECT_EQ(book.in_use(), parse_host_list("a", ""));
+  EXPECT_EQ(book.listed()[1].lost, "no route");
+  EXPECT_EQ(book.listed()[2].lost, "");
+  EXPECT_EQ(book.listed()[4].node.skipped, "it is the same machine as a");
+  ASSERT_EQ(book.findings().size(), 1U);
+  EXPECT_EQ(book.findings()[0].code, "launch-failure");
+  EXPECT_THAT(book.findings()[0].nodes, testing::ElementsAre("c", "d"));
+}
+
+TEST(HostBook, AccusesNoOneWhenNothingAnswers) {
+  HostBook book(parse_host_list("a,b", ""));
+  book.take_answers({{Presence::silent, "no route"}, {Presence::silent, "no route"}}, {});
+  EXPECT_TRUE(book.in_use().empty());
+  for (const ListedHost& host : book.listed()) EXPECT_EQ(host.lost, "");
+}
+
+TEST(HostBook, AClosedPortIsALossOnlyAfterAnAnswer) {
+  HostBook book(parse_host_list("a,b,c", ""));
+  const HostAnswer closed{Presence::unclear, "Connection refused"};
+  book.take_answers({{Presence::ready, "", "m1"}, {Presence::ready, "", "m2"}, closed}, {});
+  EXPECT_TRUE(book.take_answers({{Presence::ready, "", "m1"}, closed}, {}));
+  EXPECT_NE(book.listed()[1].lost, "");
+  EXPECT_EQ(book.listed()[2].lost, "");
+}
+
+}  // namespace
+}  // namespace culprit

@@ -1,0 +1,72 @@
+#include "orchestrator/run/relay.h"
+
+#include <gmock/gmock.h>
+
+#include "common/text.h"
+#include "tests/refusal.h"
+
+namespace culprit {
+namespace {
+
+TEST(Relay, MessagesSurviveLabelsAndOtherOutput) {
+  const std::string message = std::string(5000, '"') + " @culprit é\n\ttail $ \n";
+  const std::string frames = frame_lines(FrameKind::journal, message);
+  std::string output;
+  for (const std::string_view line : split(frames, "\n")) {
+    EXPECT_LT(line.size(), 1000U);
+    output += "[1,0]<stdout>:" + std::string(line) + "\r\nchatter\n";
+  }
+  std::vector<std::string> messages;
+  FrameReader reader([&](FrameKind /*kind*/, const std::string& text) { messages.push_back(text); },
+                     [](std::string_view other) { EXPECT_EQ(other, "chatter"); });
+  for (std::size_t at = 0; at < output.size(); at += 7) reader.feed(output.substr(at, 7));
+  EXPECT_THAT(messages, testing::ElementsAre(message));
+}
+
+TEST(Relay, AFrameThatWasCutIsNeverTakenForWhole) {
+  FrameReader reader([](FrameKind /*kind*/, const std::string& text) { ADD_FAILURE() << text; },
+                     {});
+  EXPECT_THROW(reader.feed(frame_lines(FrameKind::journal, "a record").substr(0, 22) + '\n'),
+               CannotRun);
+}
+
+Census live_census(const std::vector<std::string>& names) {
+  Census census;
+  for (const std::string& name : names) {
+    census.seats.push_back({census.seats.size()});
+    census.inventory.nodes.push_back({.name = name, .nics = {{.name = "eth1"}}});
+  }
+  return census;
+}
+
+TEST(Briefing, NodesTakeTheListsNamesOrderAndSlots) {
+  const Briefing briefing = parse_briefing(briefing_line({{{.name = "a", .slots = 8}, "m2"},
+                                                          {{.name = "gone"}, "", "no route"},
+                                                          {{.name = "b"}, "m1"}},
+                                                         {}, ""));
+  Census live = live_census({"ip-1", "ip-2"});
+  use_listed_names({{.machine = "m1"}, {.machine = "m2"}}, briefing.hosts, live);
+  const Census census = with_listed_hosts(live, briefing.hosts);
+  ASSERT_EQ(census.inventory.nodes.size(), 3U);
+  EXPECT_EQ(census.inventory.nodes[0].name, "a");
+  EXPECT_EQ(census.inventory.nodes[0].slots, 8);
+  EXPECT_EQ(census.inventory.nodes[0].nics.size(), 1U);
+  EXPECT_EQ(census.seats[0].member, 1U);
+  EXPECT_FALSE(census.seats[1].member);
+  ASSERT_EQ(census.lost.size(), 1U);
+  EXPECT_EQ(census.lost[0].node, 1);
+}
+
+TEST(Briefing, AResumedRunKeepsItsInventory) {
+  const Inventory earlier = live_census({"a", "b", "c"}).inventory;
+  const Census census = with_earlier_inventory(live_census({"c", "new", "a"}), earlier, {});
+  EXPECT_EQ(census.inventory.nodes.size(), 3U);
+  EXPECT_EQ(census.seats[0].member, 2U);
+  ASSERT_EQ(census.lost.size(), 1U);
+  EXPECT_EQ(census.lost[0].node, 1);
+  EXPECT_THAT(refusal_of([&] { with_earlier_inventory(live_census({"head"}), earlier, {}); }),
+              testing::HasSubstr("that run was on a, b and c, and this job is on head"));
+}
+
+}  // namespace
+}  // namespace culprit

@@ -1,0 +1,1 @@
+culprit_unit_tests(agent culprit_agent)
