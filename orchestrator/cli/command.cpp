@@ -8,27 +8,25 @@ namespace culprit {
 
 // Each is defined in the file that has the command's name.
 std::unique_ptr<Command> make_run_command();
-std::unique_ptr<Command> make_launch_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_fleet_command();
 std::unique_ptr<Command> make_simulate_command();
 
 std::vector<CommandEntry> command_table() {
   return {
-    {"run", "Find the culprit. Start it with mpirun or srun", make_run_command}, {
-      "report", "Judge a run again from its journal, and print it in any form",
-          {
-              "fleet",
-              "Read a folder of runs: repeat offenders, and parts in decline",
-              {"simulate", "Run the diagnosis on a modelled cluster", make_simulate_command},
-          };
-    }
+      {"run", "Find the culprit. Start it with mpirun or srun", make_run_command},
+      {"report", "Judge a run again from its journal, and print it in any form",
+       make_report_command},
+      {"fleet", "Read a folder of runs: repeat offenders, and parts in decline",
+       make_fleet_command},
+      {"simulate", "Run the diagnosis on a modelled cluster", make_simulate_command},
+  };
+}
 
-    void print_result(std::string_view text) {
-      if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
-          std::fflush(stdout) != 0) {
-        throw CannotRun(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
-      }
-    }
+void print_result(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw CannotRun(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
+  }
+}
 
-  }  // namespace culprit
+}  // namespace culprit
