@@ -36,6 +36,8 @@ port-range:          # such as 40000-40100. Default: any port
 
 driver:              # a command that measures in place of the ranks
 out:                 # where results go. Default: culprit-<UTC time>
+drain: false         # drain in Slurm the nodes that measurements convict
+drain-limit:         # this many nodes at most, slowest first
 format: text         # text or json
 
 thresholds:
