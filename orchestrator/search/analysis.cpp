@@ -60,7 +60,14 @@ std::vector<Candidate> Analysis::settle_wide_faults() {
     parts_explain_it = parts_explain_it || std::any_of(found.bad.begin(), found.bad.end(), aimed);
     if (found.suspect.is_wide()) cases.push_back(std::move(found));
   }
-  for (const Case& found : cases) set_aside(found.bad);
+  for (const Case& found : cases) {
+    set_aside(found.bad);
+    if (found.suspect.kind != CulpritKind::rail) continue;
+    slow_rails_ |= found.suspect.rails;
+    // A ring that waits for the slow rail says nothing of the others.
+    for (const int index : found.bad)
+      readings.all[index].capped |= count(readings.all[index].path.rails) > 1;
+  }
   if (!cases.empty()) return {};
 
   const auto refuted = [&](const Candidate& candidate) { return scales.is_refuted(candidate); };
@@ -165,6 +172,8 @@ bool Analysis::is_supported(const Path& path) const {
 }
 
 bool Analysis::is_masked(const Path& path, const Case* besides) const {
+  const bool waits_for_a_rail = count(path.rails) > 1 && (path.rails & slow_rails_) != 0;
+  if (waits_for_a_rail && (besides == nullptr || !besides->suspect.is_wide())) return true;
   const auto spoils = [&](const Case* open) {
     return open != besides && effect_on(open->suspect, path, false, roster) != Effect::none;
   };

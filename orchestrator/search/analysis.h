@@ -16,7 +16,7 @@ class Analysis {
   Analysis& operator=(const Analysis&) = delete;
 
   int rounds_of(Stage stage) const;
-  RoundBuilder begin(Stage stage) const { return {stage, roster, arithmetic}; }
+  RoundBuilder begin(Stage stage) const { return {stage, roster, arithmetic, &boundaries}; }
   const Result& result_at(TrialRef ref) const {
     return observations.rounds[ref.round].results[ref.trial];
   }
@@ -61,6 +61,7 @@ class Analysis {
 
   std::vector<TrialClass> unsupported_;
   std::vector<bool> accused_;
+  RailSet slow_rails_ = 0;
   std::vector<std::vector<const Case*>> cases_at_;  // by node; wide cases are not among them
 };
 

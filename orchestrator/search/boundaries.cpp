@@ -112,12 +112,14 @@ std::vector<NodeId> slowed_alike(const std::vector<std::vector<NodeId>>& islands
 // One node behind an uplink is no different from a slow node, and is named as such.
 void Boundaries::add(Boundary boundary) {
   if (boundary.members.size() < 2) return;
-  for (const Boundary* known : around_[boundary.members[0]]) {
-    if (known->members == boundary.members &&
-        (boundary.leaf.empty() || known->leaf == boundary.leaf))
-      return;
+  for (Boundary* known : around_[boundary.members[0]]) {
+    if (known->members != boundary.members ||
+        (!boundary.leaf.empty() && known->leaf != boundary.leaf))
+      continue;
+    known->cut_off = known->cut_off || boundary.cut_off;
+    return;
   }
-  const Boundary& added = all_.emplace_back(std::move(boundary));
+  Boundary& added = all_.emplace_back(std::move(boundary));
   for (const NodeId node : added.members) around_[node].push_back(&added);
 }
 
@@ -134,8 +136,10 @@ void Boundaries::find(const Readings& readings, const Roster& roster) {
       const auto islands = islands_on(rail, roster.kinds()[index], cuts, readings, roster);
       // The largest island is the rest of the cluster, unless it has an equal.
       const bool tie = islands.size() > 1 && islands[0].size() == islands[1].size();
-      for (std::size_t i = tie ? 0 : 1; i < islands.size(); ++i) add({islands[i]});
-      if (roster.leaves().empty()) add({slowed_alike(islands, rail, readings)});
+      for (std::size_t i = tie ? 0 : 1; i < islands.size(); ++i)
+        add({.members = islands[i], .cut_off = true});
+      if (roster.leaves().empty())
+        add({.members = slowed_alike(islands, rail, readings), .cut_off = true});
     }
   }
 }

@@ -12,13 +12,13 @@ class Boundaries {
  public:
   // Adds the topology's leaves, and the groups that slow hops cut off from the other nodes.
   void find(const Readings& readings, const Roster& roster);
-  const std::vector<const Boundary*>& around(NodeId node) const { return around_[node]; }
+  std::span<const Boundary* const> around(NodeId node) const { return around_[node]; }
 
  private:
   void add(Boundary boundary);
 
   std::deque<Boundary> all_;
-  std::vector<std::vector<const Boundary*>> around_;
+  std::vector<std::vector<Boundary*>> around_;
 };
 
 }  // namespace culprit::search

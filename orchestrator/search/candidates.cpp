@@ -179,19 +179,24 @@ class LocalSearch {
 };
 
 // Samples that swing everywhere are congestion, and no part's fault.
-bool spoils_the_screening(const Candidate& candidate, const Readings& readings) {
+bool spoils_the_screening(const Candidate& candidate, const Readings& readings,
+                          const Roster& roster) {
+  std::vector<bool> touched(roster.size());
   double spoiled = 0;
   double crossed = 0;
   for (const Candidate::Hit& hit : candidate.explains) {
     const Reading& reading = readings.all[hit.reading];
     if (!hit.certain || reading.stage == Stage::confirm) continue;
     ++crossed;
+    touched[reading.path.a] = touched[reading.path.b] = true;
     if (!drops(reading.speed)) ++spoiled;
   }
   for (const int index : candidate.contradicts) {
     if (readings.all[index].stage != Stage::confirm) ++crossed;
   }
-  return spoiled > 0 && spoiled >= kWideShare * crossed;
+  const bool seen_widely = 2 * std::ranges::count(touched, true) >
+                           std::ssize(roster.kinds()[candidate.suspect.node_kind].members);
+  return seen_widely && spoiled >= kWideShare * crossed;
 }
 
 }  // namespace
@@ -226,7 +231,8 @@ std::vector<Candidate> wide_candidates(const Readings& readings, const Roster& r
     Candidate candidate{.suspect = suspect, .prior = prior_odds(suspect, roster)};
     for (int index = 0; index < std::ssize(readings.all); ++index)
       record_hit(candidate, index, readings, roster);
-    if (spoils_the_screening(candidate, readings)) candidates.push_back(std::move(candidate));
+    if (spoils_the_screening(candidate, readings, roster))
+      candidates.push_back(std::move(candidate));
   };
   for (const auto& [key, tally] : tallies) {
     const int kind = key.first.kind;

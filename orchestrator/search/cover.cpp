@@ -14,6 +14,9 @@ constexpr double kWorthALook = 0.3;
 // A rival this far behind needs no trial of its own.
 constexpr double kOutOfTheRunning = 12;
 
+constexpr int kSecondThoughts = 2;
+constexpr int kNobody = -1;
+
 class Coverer {
  public:
   Coverer(const std::vector<Candidate>& candidates, const Scales& scales, const Readings& readings)
@@ -26,14 +29,14 @@ class Coverer {
 
   std::vector<Case> run(bool with_rivals) {
     std::vector<int> chosen = choose(standing_);
-    // An early choice may be left with nothing that later ones do not explain.
-    std::erase_if(chosen, [&](int index) {
-      mark(index, -1);
-      if (evidence(index) <= kWorthALook) return true;
-      mark(index, +1);
-      return false;
-    });
-    if (with_rivals) index_by_reading();
+    index_by_reading();
+    for (int pass = 0; pass < kSecondThoughts; ++pass) {
+      for (int& index : chosen) index = reconsider(index);
+      std::erase(chosen, kNobody);
+      for (const int index : choose(standing_)) chosen.push_back(index);
+    }
+    for (int& index : chosen) index = drop_if_idle(index);
+    std::erase(chosen, kNobody);
     std::vector<Case> cases;
     for (const int index : chosen) {
       mark(index, -1);
@@ -84,6 +87,39 @@ class Coverer {
     return chosen;
   }
 
+  // An early choice may be left with nothing that later ones do not explain.
+  int drop_if_idle(int index) {
+    mark(index, -1);
+    if (evidence(index) <= kWorthALook) return kNobody;
+    mark(index, +1);
+    return index;
+  }
+
+  // Given all the other choices, another candidate may now explain this one's trials better.
+  int reconsider(int index) {
+    if (drop_if_idle(index) == kNobody) return kNobody;
+    mark(index, -1);
+    int best = index;
+    double best_odds = odds(index);
+    for (const int other : explainers_of(open_case(index))) {
+      const double now = odds(other);
+      if (now <= best_odds || evidence(other) <= kWorthALook) continue;
+      best = other;
+      best_odds = now;
+    }
+    mark(best, +1);
+    return best;
+  }
+
+  std::vector<int> explainers_of(const Case& open) {
+    std::vector<int> all;
+    for (const int reading : open.bad)
+      all.insert(all.end(), explainers_[reading].begin(), explainers_[reading].end());
+    std::sort(all.begin(), all.end());
+    all.erase(std::unique(all.begin(), all.end()), all.end());
+    return all;
+  }
+
   void index_by_reading() {
     for (const int index : standing_) {
       for (const Candidate::Hit& hit : candidates_[index].explains)
@@ -103,14 +139,8 @@ class Coverer {
   }
 
   void find_rivals(Case& open, int own) {
-    std::vector<int> others;
-    for (const int reading : open.bad)
-      others.insert(others.end(), explainers_[reading].begin(), explainers_[reading].end());
-    std::sort(others.begin(), others.end());
-    others.erase(std::unique(others.begin(), others.end()), others.end());
-
     std::vector<int> elsewhere;
-    for (const int index : others) {
+    for (const int index : explainers_of(open)) {
       const Suspect& suspect = candidates_[index].suspect;
       const bool here = same_place(suspect, open.suspect);
       if (index == own || evidence(index) <= kWorthALook) continue;

@@ -16,7 +16,7 @@ class Coverage {
       : analysis_(analysis), roster_(analysis.roster), round_(round) {}
 
   void run() {
-    if (analysis_.observations.settings.strategy == Strategy::automatic) {
+    if (analysis_.rounds_of(Stage::pairs) > 0) {
       for (const NodeKind& kind : roster_.kinds())
         cover_hop(kind.members.back(), kind.members.front());
     }

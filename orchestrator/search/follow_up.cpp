@@ -44,10 +44,14 @@ void add_control(const Analysis& analysis, const Case& open, const std::vector<P
   for (const Path& path : chosen) healthy.insert(healthy.end(), {path.a, path.b});
   for (const NodeId node : partners_for(analysis, round, open.suspect.node, write->rails, &open))
     healthy.push_back(node);
-  std::erase_if(healthy, [&](NodeId node) { return analysis.is_accused(node); });
+  std::erase_if(healthy, [&](NodeId node) {
+    return node == open.suspect.peer || node == open.suspect.node ||
+           !analysis.is_cleared(node, write->rails);
+  });
   for (const NodeId from : healthy) {
     for (const NodeId to : healthy) {
-      if (round.add(write_path(from, to, lowest(write->rails), write->memory))) return;
+      const Path control = write_path(from, to, lowest(write->rails), write->memory);
+      if (!analysis.is_masked(control, nullptr) && round.add(control)) return;
     }
   }
 }

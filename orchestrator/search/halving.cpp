@@ -21,10 +21,17 @@ Group padded(Group suspects, const std::vector<NodeId>& spares, std::size_t size
 }  // namespace
 
 Halving::Halving(const Analysis& analysis, const RingLog& log, bool patient)
-    : analysis_(analysis), log_(log), patient_(patient), round_(analysis.begin(Stage::groups)) {}
+    : roster_(analysis.roster),
+      log_(log),
+      patient_(patient),
+      round_(analysis.begin(Stage::groups)) {}
 
 void Halving::measure(const Group& group) {
-  round_.add_ring(group.nodes, group.rails, group.algorithm);
+  if (group.nodes.size() == 2) {
+    round_.add(pair_path(roster_, group.nodes[0], group.nodes[1], group.rails, group.algorithm));
+  } else {
+    round_.add_ring(group.nodes, group.rails, group.algorithm);
+  }
 }
 
 void Halving::look_at(const Group& group) {
@@ -35,15 +42,24 @@ void Halving::look_at(const Group& group) {
     return;
   }
   if (standing == Standing::fine) fine_.push_back(group);
-  // With no rate to go by, a group is only as good as its peers, which may be slow too.
-  const bool unproven = !patient_ && !analysis_.arithmetic.knows_rate(group.nodes);
-  if (standing == Standing::doubtful || standing == Standing::bad || unproven) split(group);
+
+  if (standing == Standing::doubtful || standing == Standing::bad) split(group);
 }
 
-bool Halving::look_at_all(const std::vector<Group>& groups) {
-  for (const Group& group : groups) look_at(group);
-  return std::ranges::all_of(
-      groups, [&](const Group& group) { return log_.standing(group) == Standing::fine; });
+// Returns whether all are fine. One fast trial does not clear a part of a ring that flaps.
+bool Halving::look_at_all(const std::vector<Group>& parts, const Group& whole) {
+  for (const Group& part : parts) look_at(part);
+  const auto is_fine = [&](const Group& part) { return log_.standing(part) == Standing::fine; };
+  if (!std::ranges::all_of(parts, is_fine)) return false;
+  const bool flaps =
+      std::ranges::count(log_.readings(whole), Outcome::unsteady, &RingReading::outcome) > 0;
+  bool cleared = true;
+  for (const Group& part : parts) {
+    if (!flaps || log_.readings(part).size() > 1) continue;
+    measure(part);
+    cleared = false;
+  }
+  return cleared;
 }
 
 void Halving::split(const Group& group) {
@@ -51,12 +67,14 @@ void Halving::split(const Group& group) {
   if (size <= 2) return;
   const std::size_t middle = (size + 1) / 2;
   const bool parts_fine =
-      size == 3 ? look_at_all({hop_after(group, 0), hop_after(group, 1), hop_after(group, 2)})
-                : look_at_all({group.part(0, middle), group.part(middle, size)});
+      size == 3
+          ? look_at_all({hop_after(group, 0), hop_after(group, 1), hop_after(group, 2)}, group)
+          : look_at_all({group.part(0, middle), group.part(middle, size)}, group);
   const Standing standing = log_.standing(group);
   if (!parts_fine || (standing != Standing::doubtful && standing != Standing::bad)) return;
   // Two healthy halves of a slow whole: the fault lies between them.
-  if (size > 3 && !look_at_all({hop_after(group, middle - 1), hop_after(group, size - 1)})) return;
+  if (size > 3 && !look_at_all({hop_after(group, middle - 1), hop_after(group, size - 1)}, group))
+    return;
   if (standing == Standing::doubtful) {
     measure(group);
   } else if (!slow_whole_ || size < slow_whole_->nodes.size()) {

@@ -35,10 +35,10 @@ class Halving {
   const std::optional<Group>& slow_whole() const { return slow_whole_; }
 
  private:
-  bool look_at_all(const std::vector<Group>& groups);
+  bool look_at_all(const std::vector<Group>& parts, const Group& whole);
   std::optional<GroupFault> confirm(NodeId node, const std::vector<NodeId>& spares);
 
-  const Analysis& analysis_;
+  const Roster& roster_;
   const RingLog& log_;
   bool patient_;
   RoundBuilder round_;

@@ -16,9 +16,25 @@ constexpr int kLeastAimedBad = 2;
 constexpr double kVariantOdds = 3;
 // 10 to 1 settles it against a rival that no trial can tell from it, such as two faults for one.
 constexpr double kOddsWithoutATrial = 2.3;
+constexpr double kAgreeingShare = 0.92;
 // A witness comes first, then the suspect against the rest, then the rest among themselves.
 constexpr int kWitnessWorth = 1 << 12;
 constexpr int kSuspectWorth = 4;
+
+// A steady fault slows each trial of a sort by the same, and chance does not.
+bool disagree_on_how_slow(const Case& open, const Readings& readings) {
+  std::map<Shape, std::pair<double, double>> ranges;
+  for (const int index : open.bad) {
+    const Reading& reading = readings.all[index];
+    if (reading.outcome != Outcome::slow) continue;
+    auto& [least, most] =
+        ranges.try_emplace(reading.path.shape, reading.share, reading.share).first->second;
+    least = std::min(least, reading.share);
+    most = std::max(most, reading.share);
+    if (least < most * kAgreeingShare) return true;
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -28,8 +44,9 @@ Inquiry::Inquiry(const Analysis& analysis, const Case& open, const RoundBuilder&
     aimed_bad_ += analysis.readings.all[index].stage == Stage::confirm ? 1 : 0;
   const double decisive = analysis.decisive_odds();
   add_explanation({open.suspect}, 0, 0);
+  odds_needed_ = decisive + (disagree_on_how_slow(open, analysis.readings) ? kTrialWeight : 0);
   add_explanation({}, open.odds,
-                  std::max(decisive, open.odds + (kLeastAimedBad - aimed_bad_) * kTrialWeight));
+                  std::max(odds_needed_, open.odds + (kLeastAimedBad - aimed_bad_) * kTrialWeight));
   // Each close explanation gets a trial under which it would show.
   close_ |= only(kChanceBit);
   for (const Rival& rival : open.rivals) add_explanation(rival.suspects, rival.margin, decisive);
@@ -111,7 +128,7 @@ std::vector<Path> Inquiry::fill(RoundBuilder& round) {
 }
 
 bool Inquiry::beats_chance() const {
-  return case_.odds >= analysis_.decisive_odds() && aimed_bad_ >= kLeastAimedBad &&
+  return case_.odds >= odds_needed_ && aimed_bad_ >= kLeastAimedBad &&
          std::ranges::none_of(options_,
                               [&](const Option& option) { return witnesses_.wants(option.path); });
 }

@@ -44,6 +44,7 @@ class Inquiry {
   const Case& case_;
   Witnesses witnesses_;
   int aimed_bad_ = 0;
+  double odds_needed_ = 0;  // against chance
   std::vector<std::vector<Suspect>> explanations_;
   std::vector<double> shortfall_;    // for each: the odds that the suspect has yet to gain on it
   Explanations close_ = 0;           // those that one trial could put in the lead

@@ -19,6 +19,8 @@ constexpr double kChanceOfMarginal = 0.3;  // for a fault near the line
 constexpr double kChanceIfPossible = 0.25;
 constexpr double kWrongByChance = 1e-4;
 
+constexpr int kBadForEachGood = 5;
+
 // No cluster is taken to be quieter than this.
 constexpr double kLeastNoise = 0.005;
 // How many trials the assumed noise counts for in a run, and the run's noise in a round.
@@ -95,7 +97,12 @@ bool Scales::is_refuted(const Candidate& candidate) const {
   const auto bad =
       std::count_if(candidate.explains.begin(), candidate.explains.end(),
                     [&](const Candidate::Hit& hit) { return hit.certain && aimed(hit.reading); });
-  return candidate.suspect.intermittent ? good >= 4 + 3 * bad : good >= 2 && good > bad;
+  if (candidate.suspect.intermittent) return good >= 4 + 3 * bad;
+  // A steady fault has no good moments, however many trials it seems to spoil.
+  const auto clearly_good = std::ranges::count_if(candidate.contradicts, [&](int index) {
+    return aimed(index) && !readings_.all[index].marginal;
+  });
+  return (good >= 2 && good > bad) || (clearly_good >= 2 && kBadForEachGood * clearly_good > bad);
 }
 
 }  // namespace culprit::search

@@ -118,14 +118,17 @@ class Grader {
     return false;
   }
 
-  // Trials that confirm are mostly of suspects, so of those only the controls are peers.
+  // Trials that confirm are mostly of suspects. Of those, only writes are peers: the controls, and
+  // any that is as fast as a healthy ring.
   Peers peers_among(const std::vector<int>& members) const {
     Peers peers;
     for (const int index : members) {
       const Reading& reading = readings_.all[index];
       const Path& path = reading.path;
-      const bool control =
-          path.shape == Shape::write && ((doubted_[path.a] | doubted_[path.b]) & path.rails) == 0;
+      const bool control = path.shape == Shape::write &&
+                           (((doubted_[path.a] | doubted_[path.b]) & path.rails) == 0 ||
+                            reading.speed.typical / ceilings_[index] >=
+                                levels_[roster_.kind_index(path.a)].value_or(1));
       if (reading.stage != Stage::confirm || control)
         peers.add(result_of(reading), ceilings_[index]);
     }
@@ -167,11 +170,21 @@ class Grader {
     }
   }
 
+  // What writes with no peers of their own should reach: as much as from the other memory, or
+  // failing that, as much as a ring.
+  std::optional<double> write_level(TrialClass trials) const {
+    const bool has_peers = peers_among(classes_.at(trials)).level().has_value();
+    trials.memory = trials.memory == Memory::gpu ? Memory::host : Memory::gpu;
+    const auto other = classes_.find(trials);
+    if (has_peers || other == classes_.end()) return levels_[trials.kind];
+    return std::max(levels_[trials.kind], peers_among(other->second).level());
+  }
+
   void grade_others() {
     for (const auto& [trials, members] : classes_) {
       if (trials.shape == Shape::pair) continue;
       const bool same_scale = trials.shape == Shape::write && !observations_.settings.expect;
-      grade_class(trials, peers_among(members), same_scale ? levels_[trials.kind] : std::nullopt);
+      grade_class(trials, peers_among(members), same_scale ? write_level(trials) : std::nullopt);
     }
   }
 

@@ -27,8 +27,29 @@ std::vector<UplinkLane> lanes_of(const Path& path, const Roster& roster) {
   return lanes;
 }
 
-RoundBuilder::RoundBuilder(Stage stage, const Roster& roster, const Arithmetic& arithmetic)
-    : roster_(roster), arithmetic_(arithmetic), round_{.stage = stage}, claims_(roster.size()) {}
+RoundBuilder::RoundBuilder(Stage stage, const Roster& roster, const Arithmetic& arithmetic,
+                           const Boundaries* boundaries)
+    : roster_(roster),
+      arithmetic_(arithmetic),
+      boundaries_(boundaries),
+      round_{.stage = stage},
+      claims_(roster.size()) {}
+
+// An uplink that may be at fault gets one flow each way, which is what the job's ring gives it.
+std::vector<RoundBuilder::Gateway> RoundBuilder::suspect_gateways(const Path& path) const {
+  std::vector<Gateway> gateways;
+  if (boundaries_ == nullptr || round_.stage != Stage::confirm) return gateways;
+  for (const NodeId end : {path.a, path.b}) {
+    for (const Boundary* boundary : boundaries_->around(end)) {
+      if (!boundary->cut_off || boundary->holds(path.other_than(end))) continue;
+      for (const int rail : each(path.rails)) {
+        gateways.emplace_back(boundary, rail, end == path.a);
+        if (path.shape == Shape::pair) gateways.emplace_back(boundary, rail, end != path.a);
+      }
+    }
+  }
+  return gateways;
+}
 
 // A collective takes the GPUs of its rails. Which those are is the backend's business, so this
 // takes every GPU whose share of the node overlaps a rail's.
@@ -78,7 +99,9 @@ bool RoundBuilder::fits(const Path& path) const {
   }
   const auto [at_a, at_b] = claims_of(path);
   if (!is_free(path.a, at_a) || !is_free(path.b, at_b)) return false;
-  if (round_.stage != Stage::confirm) return true;
+  if (!is_quiet()) return true;
+  const auto is_in_use = [&](const Gateway& gateway) { return gateways_in_use_.contains(gateway); };
+  if (std::ranges::any_of(suspect_gateways(path), is_in_use)) return false;
   const std::vector<UplinkLane> lanes = lanes_of(path, roster_);
   return std::all_of(lanes.begin(), lanes.end(), [&](const UplinkLane& lane) {
     const auto found = load_.find(lane);
@@ -88,8 +111,9 @@ bool RoundBuilder::fits(const Path& path) const {
 
 bool RoundBuilder::add(const Path& path) {
   if (!fits(path)) return false;
-  if (round_.stage == Stage::confirm) {
+  if (is_quiet()) {
     for (const UplinkLane& lane : lanes_of(path, roster_)) ++load_[lane];
+    for (const Gateway& gateway : suspect_gateways(path)) gateways_in_use_.insert(gateway);
   }
   switch (path.shape) {
     case Shape::pair: return add_ring({path.a, path.b}, path.rails, path.algorithm);

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "orchestrator/search/arithmetic.h"
-#include "orchestrator/search/path.h"
+#include "orchestrator/search/boundaries.h"
 
 namespace culprit::search {
 
@@ -13,11 +14,12 @@ using UplinkLane = std::tuple<int, int, bool>;
 std::vector<UplinkLane> lanes_of(const Path& path, const Roster& roster);
 
 // Collects a round's trials, and turns away any that would share a GPU or a NIC's direction with
-// another. A round that confirms also keeps uplinks lightly loaded, so that what it reads is not
-// congestion of its own making.
+// another. A round that narrows down also keeps uplinks lightly loaded, so that what it reads is
+// not congestion of its own making.
 class RoundBuilder {
  public:
-  RoundBuilder(Stage stage, const Roster& roster, const Arithmetic& arithmetic);
+  RoundBuilder(Stage stage, const Roster& roster, const Arithmetic& arithmetic,
+               const Boundaries* boundaries = nullptr);
 
   bool fits(const Path& path) const;
   bool add(const Path& path);
@@ -39,6 +41,10 @@ class RoundBuilder {
     bool operator==(const Claim&) const = default;
   };
 
+  using Gateway = std::tuple<const Boundary*, int, bool>;  // as UplinkLane
+
+  std::vector<Gateway> suspect_gateways(const Path& path) const;
+  bool is_quiet() const { return round_.stage == Stage::confirm || round_.stage == Stage::groups; }
   Claim ring_claim(NodeId node, RailSet rails) const;
   std::pair<Claim, Claim> claims_of(const Path& path) const;
   bool is_free(NodeId node, const Claim& claim) const;
@@ -49,9 +55,11 @@ class RoundBuilder {
 
   const Roster& roster_;
   const Arithmetic& arithmetic_;
+  const Boundaries* boundaries_;
   Round round_;
   std::vector<Claim> claims_;
   std::map<UplinkLane, int> load_;
+  std::set<Gateway> gateways_in_use_;
 };
 
 }  // namespace culprit::search

@@ -24,6 +24,18 @@ class Screening {
 
   std::optional<Round> next() {
     list_steps();
+    return first_not_run();
+  }
+
+  std::optional<Round> next_pairs() {
+    list_pair_steps();
+    return first_not_run();
+  }
+
+ private:
+  using Fill = std::function<void(RoundBuilder&)>;
+
+  std::optional<Round> first_not_run() const {
     std::map<Stage, int> done;
     for (const MeasuredRound& round : observations_.rounds) ++done[round.stage];
     for (const auto& [stage, fill] : steps_) {
@@ -34,9 +46,6 @@ class Screening {
     }
     return {};
   }
-
- private:
-  using Fill = std::function<void(RoundBuilder&)>;
 
   void list_steps() {
     const SearchSettings& settings = observations_.settings;
@@ -51,12 +60,7 @@ class Screening {
     }
     step(Stage::inside, [this](auto& round) { insides(round); });
     step(Stage::gpus, [this](auto& round) { gpus(round); });
-    if (settings.strategy == Strategy::automatic) {
-      list_pair_steps();
-    } else if (!rate_known) {
-      // Halves that all share a slow rail look alike, so the rails must be each other's peers.
-      step(Stage::pairs, [this](auto& round) { pairs(round, 1, true); });
-    }
+    if (settings.strategy == Strategy::automatic) list_pair_steps();
     if (settings.survey) {
       for (const bool back : {false, true})
         step(Stage::survey, [this, back](auto& round) { survey(round, back); });
@@ -211,6 +215,11 @@ class Screening {
 std::optional<Round> next_screening(const Observations& observations, const Roster& roster,
                                     const Arithmetic& arithmetic) {
   return Screening(observations, roster, arithmetic).next();
+}
+
+std::optional<Round> next_pairs(const Observations& observations, const Roster& roster,
+                                const Arithmetic& arithmetic) {
+  return Screening(observations, roster, arithmetic).next_pairs();
 }
 
 }  // namespace culprit::search

@@ -10,4 +10,8 @@ namespace culprit::search {
 std::optional<Round> next_screening(const Observations& observations, const Roster& roster,
                                     const Arithmetic& arithmetic);
 
+// Only those of the rounds that pair each node with its neighbours, which halving leaves out.
+std::optional<Round> next_pairs(const Observations& observations, const Roster& roster,
+                                const Arithmetic& arithmetic);
+
 }  // namespace culprit::search

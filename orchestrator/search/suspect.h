@@ -13,6 +13,7 @@ namespace culprit::search {
 struct Boundary {
   std::vector<NodeId> members;  // ascending
   std::string leaf;             // empty if no topology names it
+  bool cut_off = false;         // slow hops set it apart
 
   bool holds(NodeId node) const;
 };
