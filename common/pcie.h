@@ -17,4 +17,10 @@ struct PcieLink {
   bool operator==(const PcieLink&) const = default;
 };
 
+constexpr double gigatransfers_of_generation(int generation) {
+  constexpr int kNewest = 7;
+  if (generation < 1 || generation > kNewest) return 0;
+  return generation < 3 ? 2.5 * generation : 1 << generation;
+}
+
 }  // namespace culprit
