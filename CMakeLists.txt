@@ -5,6 +5,7 @@ project(culprit VERSION 0.1.0 LANGUAGES C CXX
 include(GNUInstallDirs)
 include(cmake/options.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/gpu.cmake)
 include(cmake/targets.cmake)
 
 # Includes point one way: orchestrator -> workers -> perftest -> common.

@@ -28,3 +28,12 @@ function(culprit_add_folders)
     add_subdirectory(${folder})
   endforeach()
 endfunction()
+
+# culprit_embed(TARGET FILE NAME HEADER): gives TARGET a header in which NAME is the text of FILE.
+function(culprit_embed target source name header)
+  file(READ ${source} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${header} @ONLY CONTENT
+       "#pragma once\nconstexpr const char* @name@ = R\"embedded(@text@)embedded\";\n")
+  target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+endfunction()

@@ -1,17 +1,174 @@
 #include "orchestrator/job/gpu_census.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <bit>
+#include <map>
+#include <nlohmann/json.hpp>
 
 #include "common/errors.h"
+#include "common/text.h"
+#include "orchestrator/job/nvlink_table.h"
 
 namespace culprit {
+namespace {
 
-void take_gpu_stock(Job& /*job*/, const CensusOptions& options,
-                    const std::vector<std::vector<Gpu>>& on_bus, Census& /*census*/) {
-  const bool has_gpus = !std::ranges::all_of(on_bus, &std::vector<Gpu>::empty);
+// A collective has two buffers, and NCCL and the idle probes need room beside them.
+constexpr std::uint64_t kMemoryOverBuffer = 4;
+
+// A launcher may show each rank one GPU, so a node's GPUs are those that any of its ranks sees.
+void list_gpus(const GpuAnswers& answers, Node& node, Seat& seat) {
+  std::map<std::string, std::pair<Gpu, int>> by_address;
+  for (const auto& [rank, stock] : answers.by_rank) {
+    for (const Gpu& gpu : stock.gpus) by_address.try_emplace(gpu.pci_address, gpu, rank);
+  }
+  for (const auto& [address, seen] : by_address) {
+    node.gpus.push_back(seen.first);
+    seat.gpu_agents.push_back(seen.second);
+  }
+  if (!node.gpus.empty()) node.inside_busbw = inside_busbw_of(node.gpus);
+}
+
+std::optional<int> local_rank_at(const Node& node, const std::string& address) {
+  const auto found = std::ranges::find(node.gpus, address, &Gpu::pci_address);
+  return found == node.gpus.end() ? std::nullopt : std::optional<int>(found - node.gpus.begin());
+}
+
+// So far Nic::gpu counts the GPUs on the bus, of which this job may have only some.
+void pair_nics(const GpuAnswers& answers, const CensusOptions& options, Node& node) {
+  const auto is_others = [&](const Nic& nic) {
+    return nic.gpu && !local_rank_at(node, answers.on_bus.at(*nic.gpu).pci_address);
+  };
+  if (answers.narrowed && options.nics.nics.empty() && !std::ranges::all_of(node.nics, is_others)) {
+    std::erase_if(node.nics, is_others);
+  }
+  for (Nic& nic : node.nics) {
+    if (nic.gpu) nic.gpu = local_rank_at(node, answers.on_bus.at(*nic.gpu).pci_address);
+    // Where PCI does not tell, as in many virtual machines, they are spread evenly.
+    if (!nic.gpu) nic.gpu = nic.rail * std::ssize(node.gpus) / (node.nics.back().rail + 1);
+  }
+}
+
+// What keeps a node from running NCCL, if anything does.
+std::optional<Finding> obstacle_on(const GpuAnswers& answers, const Node& node) {
+  Finding finding{.severity = Severity::error, .node = node.name};
+  const GpuStock& first = answers.by_rank.front().second;
+  if (node.gpus.empty()) {
+    finding.code = "cuda-error";
+    finding.summary = fmt::format("{} cannot use CUDA: {}", node.name, first.cuda_problem);
+    finding.next = fmt::format("ssh {} nvidia-smi", node.name);
+    // A host without GPUs is misplaced, and not broken.
+    if (answers.on_bus.empty() || answers.narrowed) finding.severity = Severity::warning;
+    return finding;
+  }
+  for (const auto& [rank, stock] : answers.by_rank) {
+    if (stock.nccl_problem.empty()) continue;
+    finding.code = "nccl-missing";
+    finding.summary = fmt::format("{} has GPUs but no usable NCCL: {}", node.name, stock.nccl_problem);
+    finding.next = "Install the same NCCL on every node.";
+    return finding;
+  }
+  return std::nullopt;
+}
+
+// A ring through nodes of one model and different sizes says little about any of them.
+void compare_gpu_counts(const std::vector<GpuAnswers>& answers, Census& census) {
+  std::map<std::string, std::map<std::size_t, int>> nodes_by_count;  // for each model
+  for (const Node& node : census.inventory.nodes) {
+    if (!node.gpus.empty()) ++nodes_by_count[node.gpus.front().model][node.gpus.size()];
+  }
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    Node& node = census.inventory.nodes[i];
+    if (node.gpus.empty() || !node.skipped.empty()) continue;
+    const auto rank_of = [](const auto& entry) { return std::pair(entry.second, entry.first); };
+    const std::size_t usual = std::ranges::max_element(nodes_by_count[node.gpus.front().model], {}, rank_of)->first;
+    if (node.gpus.size() == usual) continue;
+    const bool lost_one = node.gpus.size() < usual && !answers[i].narrowed;
+    node.skipped = fmt::format("it shows {}, and its peers {}", count_of(node.gpus.size(), "GPU"), usual);
+    census.findings.push_back(
+        {.code = "gpu-count-differs",
+         .severity = lost_one ? Severity::error : Severity::warning,
+         .node = node.name,
+         .summary = fmt::format("{} was not measured: {}.", node.name, node.skipped),
+         .seen = std::to_string(node.gpus.size()),
+         .expected = std::to_string(usual),
+         .next = lost_one ? "Look for a GPU that has left the bus: `nvidia-smi`, and Xid 79 in "
+                            "`dmesg`. If the node is built so, test it with others like it."
+                          : "Ask the scheduler for as many GPUs on every node, and check "
+                            "CUDA_VISIBLE_DEVICES."});
+  }
+}
+
+void skip_if_gpus_are_busy(const GpuAnswers& answers, Node& node) {
+  for (const auto& [rank, stock] : answers.by_rank) {
+    for (const std::string& address : stock.busy) {
+      const auto gpu = local_rank_at(node, address);
+      if (!gpu || !node.skipped.empty()) continue;
+      node.skipped = fmt::format("GPU {} is busy with another job (--allow-busy tests it anyway)", *gpu);
+    }
+  }
+}
+
+bool shows_gpus(const GpuAnswers& answers) {
+  return !answers.on_bus.empty() ||
+         std::ranges::any_of(answers.by_rank, [](const auto& each) { return !each.second.gpus.empty(); });
+}
+
+}  // namespace
+
+void enter_gpus(const std::vector<GpuAnswers>& answers, const CensusOptions& options, Census& census) {
+  if (options.backend == BackendChoice::automatic && std::ranges::none_of(answers, shows_gpus)) return;
+  census.inventory.backend = Backend::nccl;
+  std::optional<Bytes> least_memory;
+  std::vector<Finding> obstacles;
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    if (answers[i].by_rank.empty()) continue;
+    Node& node = census.inventory.nodes[i];
+    list_gpus(answers[i], node, census.seats[i]);
+    if (auto obstacle = obstacle_on(answers[i], node)) {
+      node.skipped = node.gpus.empty() ? "it cannot use CUDA" : "it has no usable NCCL";
+      obstacles.push_back(std::move(*obstacle));
+      continue;
+    }
+    pair_nics(answers[i], options, node);
+    for (const auto& [rank, stock] : answers[i].by_rank) {
+      if (stock.gpus.empty()) continue;
+      least_memory = std::min(least_memory.value_or(stock.least_memory), stock.least_memory);
+    }
+  }
+  if (!least_memory) {
+    throw CannotRun("no node can run NCCL. " + (obstacles.empty() ? "" : obstacles.front().summary));
+  }
+  census.inventory.max_bytes = {std::bit_floor(least_memory->count / kMemoryOverBuffer)};
+  census.findings.insert(census.findings.end(), obstacles.begin(), obstacles.end());
+  compare_gpu_counts(answers, census);
+  for (std::size_t i = 0; i < answers.size() && !options.allow_busy; ++i) {
+    skip_if_gpus_are_busy(answers[i], census.inventory.nodes[i]);
+  }
+}
+
+void take_gpu_stock(Job& job, const CensusOptions& options,
+                    const std::vector<std::vector<Gpu>>& on_bus, Census& census) {
   if (options.backend == BackendChoice::host) return;
-  if (options.backend == BackendChoice::automatic && !has_gpus) return;
-  throw CannotRun("this build of culprit has no GPU path. Use --backend host");
+  std::vector<GpuAnswers> answers(on_bus.size());
+  std::vector<int> ranks;
+  std::vector<std::size_t> members;
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    const Member& member = job.members()[i];
+    answers[i] = {.on_bus = on_bus[i], .narrowed = !member.identity.gpu_view.empty()};
+    if (std::ranges::count(census.lost, i, &LostNode::node) > 0) continue;
+    ranks.insert(ranks.end(), member.agents.begin(), member.agents.end());
+    members.resize(ranks.size(), i);
+  }
+  const std::vector<Reply> replies = job.ask(ranks, "gpus", nullptr, options.init_timeout);
+  for (std::size_t i = 0; i < replies.size(); ++i) {
+    if (!job.members()[members[i]].lost.empty()) continue;
+    answers[members[i]].by_rank.emplace_back(
+        ranks[i], replies[i].failure ? GpuStock{.cuda_problem = replies[i].problem()}
+                                     : decode_gpu_stock(Json::parse(replies[i].json)));
+  }
+  enter_gpus(answers, options, census);
 }
 
 }  // namespace culprit

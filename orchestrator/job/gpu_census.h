@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "orchestrator/job/census.h"
+#include "workers/gpu/gpu_stock.h"
 
 namespace culprit {
 
@@ -10,5 +11,15 @@ namespace culprit {
 // the GPUs that each member's PCI bus shows.
 void take_gpu_stock(Job& job, const CensusOptions& options,
                     const std::vector<std::vector<Gpu>>& on_bus, Census& census);
+
+// What one node's ranks said.
+struct GpuAnswers {
+  std::vector<Gpu> on_bus;
+  std::vector<std::pair<int, GpuStock>> by_rank;  // empty for a node that is lost
+  bool narrowed = false;                          // by CUDA_VISIBLE_DEVICES
+};
+
+// The part of the above that asks nothing. Throws CannotRun if no node can run NCCL.
+void enter_gpus(const std::vector<GpuAnswers>& answers, const CensusOptions& options, Census& census);
 
 }  // namespace culprit

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/statistics.h"
+#include "workers/gpu/nccl_environment.h"
 
 namespace culprit {
 namespace {
@@ -95,6 +96,18 @@ std::vector<PlacedTask> members_of(const RankProbe& probe, const Inventory& inve
   return {{probe.node, task}};
 }
 
+// Tasks with the same variables share a probe, so these differ no more than they must.
+Environment settings_for_gpu(const Task& task, const Node& node, Transport transport) {
+  Environment env = nccl_logging();
+  if (task.role != Role::nccl_rank || task.algorithm != Algorithm::ring) return env;
+  std::vector<std::string> nics = task.nics;
+  for (std::size_t i = 0; task.nics.empty() && i < node.nics.size(); ++i) {
+    if (node.nics[i].up) nics.push_back(node.nics[i].name);
+  }
+  env.merge(nccl_forced_ring(nics, transport));
+  return env;
+}
+
 }  // namespace
 
 std::vector<PlacedTask> tasks_for(const Trial& trial, const Inventory& inventory) {
@@ -105,6 +118,9 @@ std::vector<PlacedTask> tasks_for(const Trial& trial, const Inventory& inventory
     member.task.position = position++;
     member.task.members = static_cast<int>(members.size());
     member.task.duration = trial.duration;
+    if (member.task.gpu) {
+      member.env = settings_for_gpu(member.task, inventory.nodes[member.node], inventory.transport);
+    }
     for (const auto& [name, value] : trial.env) member.env[name] = value;
   }
   return members;

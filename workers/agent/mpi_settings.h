@@ -4,13 +4,9 @@
 #include <string>
 
 #include "common/trial.h"
+#include "perftest/tcp.h"
 
 namespace culprit {
-
-struct PortRange {
-  std::uint16_t first = 0;  // 0 for anywhere
-  std::uint16_t last = 0;
-};
 
 // Where our own connections go.
 struct ControlPath {

@@ -1,1 +1,1 @@
-culprit_library(probe culprit_host)
+culprit_library(probe culprit_gpu culprit_host)

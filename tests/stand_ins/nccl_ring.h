@@ -1,0 +1,77 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <nccl.h>
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+#include "common/unique_fd.h"
+
+namespace stand_in {
+
+struct NcclFailure : std::runtime_error {
+  NcclFailure(ncclResult_t code, const std::string& warning) : std::runtime_error(warning), result(code) {}
+  ncclResult_t result;
+};
+
+// Starts a thread that introduces the ranks of one communicator to each other, once.
+ncclUniqueId serve_new_id();
+
+// Bytes on their way round the ring on one channel. The first `ready` of `out` can go at once.
+// `relay` is called as `in` fills, and makes that much more of `out`.
+struct Flow {
+  std::vector<std::byte> out;
+  std::vector<std::byte> in;
+  std::size_t ready = 0;
+  std::function<void(Flow& flow, std::size_t from, std::size_t to)> relay;
+  std::size_t sent = 0;
+  std::size_t received = 0;
+  std::size_t relayed = 0;
+};
+
+// TCP connections from each rank to the next: a channel for each NIC, as in NCCL. The NICs are
+// those in NCCL_SOCKET_IFNAME, or else the lab's rails. Within a node it uses the loopback.
+class SocketRing {
+ public:
+  // Blocks until all ranks have come.
+  SocketRing(const ncclUniqueId& id, int rank, int ranks, int gpu);
+
+  void connect();  // if it has not yet
+  // Runs the first channels, one for each flow. Every rank must give the same `call`.
+  void run(const std::string& call, std::span<Flow> flows);
+  void abort() { aborted_ = true; }
+  void hang_until_aborted() const;
+
+  int channels() const { return channels_; }
+  bool on_one_node() const;
+  double least_link_speed() const;
+
+  static constexpr int kMostChannels = 8;
+  struct Card {
+    std::array<char, 64> host{};
+    int rank = 0;
+    int ranks = 0;
+    int gpu = 0;
+    int nics = 0;
+    double link_speed = 1;
+    std::array<sockaddr_in, kMostChannels> listeners{};
+  };
+
+ private:
+  bool pump(std::size_t channel, Flow& flow);
+
+  int rank_;
+  int channels_ = kMostChannels;
+  std::vector<Card> cards_;
+  std::vector<culprit::UniqueFd> listeners_;
+  std::vector<culprit::UniqueFd> to_next_;
+  std::vector<culprit::UniqueFd> from_previous_;
+  std::atomic<bool> aborted_ = false;
+};
+
+}  // namespace stand_in

@@ -1,0 +1,17 @@
+#pragma once
+
+// Stands in for libibverbs.so.1, within one process. Every request completes at once. It covers
+// what Soft-RoCE cannot. An adapter's name gives its nature:
+//
+//   ib0, ib1      InfiniBand, with LIDs and no GRH; ib1's MTU is 2048
+//   roce0, roce1  RoCE, with a hole in the GID table and the RoCE v2 IPv4 GID at index 5
+//   down0         its port is down
+//   efa0          has no RC queue pairs
+//   tight0        refuses to register memory, as under a low memlock limit
+//   faulty0       changes a bit in what is written to it
+//   null0         copies nothing, so that only the caller's own cost is left
+
+#include <infiniband/verbs.h>
+
+// All the attributes of the queue pair that last became ready to send.
+extern "C" ibv_qp_attr stand_in_last_connection();

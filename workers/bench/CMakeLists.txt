@@ -1,0 +1,1 @@
+culprit_library(bench culprit_host)

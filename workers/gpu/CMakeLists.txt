@@ -1,0 +1,10 @@
+culprit_library(gpu culprit_bench culprit_host culprit_inspect)
+
+if(CULPRIT_HAS_GPU_PATH)
+  file(GLOB sources CONFIGURE_DEPENDS cuda/*.cpp)
+  target_sources(culprit_gpu PRIVATE ${sources})
+  target_link_libraries(culprit_gpu PRIVATE gpu_headers)
+  culprit_embed(culprit_gpu cuda/kernels.ptx kKernelsPtx workers/gpu/cuda/kernels_ptx.h)
+else()
+  target_sources(culprit_gpu PRIVATE absent/no_gpus.cpp)
+endif()

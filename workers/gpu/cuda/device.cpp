@@ -1,0 +1,68 @@
+#include "workers/gpu/cuda/device.h"
+
+#include <algorithm>
+
+#include "perftest/failure.h"
+#include "workers/gpu/cuda/kernels_ptx.h"
+
+namespace culprit {
+
+Device::Device(const Cuda& cuda, VisibleGpu gpu) : cuda_(cuda), gpu_(std::move(gpu)) {
+  cuda.check(cuda.device_at(&handle_, gpu_.ordinal), "cuDeviceGet");
+  cuda.check(cuda.retain_context(&context_, handle_), "opening GPU " + gpu_.gpu.pci_address);
+}
+
+Device::~Device() {
+  cuda_.release_context(handle_);
+}
+
+const Cuda& Device::use() const {
+  cuda_.check(cuda_.set_context(context_), "cuCtxSetCurrent");
+  return cuda_;
+}
+
+const Cuda& Device::try_use() const noexcept {
+  cuda_.set_context(context_);
+  return cuda_;
+}
+
+int Device::attribute(CUdevice_attribute which) const {
+  int value = 0;
+  return cuda_.device_attribute(&value, which, handle_) == CUDA_SUCCESS ? value : 0;
+}
+
+// Finding a kernel also loads it. Left to the first launch, that could wait for a hung collective.
+const Kernels& Device::kernels() const {
+  const std::lock_guard lock(mutex_);
+  if (kernels_) return *kernels_;
+  CUmodule module = nullptr;
+  cuda_.check(use().load_module(&module, kKernelsPtx), "compiling the kernels");
+  const auto find = [&](const char* name) {
+    CUfunction kernel = nullptr;
+    cuda_.check(cuda_.find_kernel(&kernel, module, name), "cuModuleGetFunction");
+    return kernel;
+  };
+  return kernels_.emplace(
+      Kernels{find("fill"), find("count_wrong"), find("multiply_add"), find("copy")});
+}
+
+DeviceMemory::DeviceMemory(const Device& device, Bytes size) : device_(device), size_(size) {
+  const Cuda& cuda = device.use();
+  const CUresult result = cuda.allocate(&start_, std::max<std::uint64_t>(size.count, 1));
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    cuda.memory_info(&free, &total);
+    fail(Status::unsupported,
+         "a buffer of {} does not fit on GPU {}, which has {} of {} left. A collective needs two: "
+         "lower -e, or end the processes that `nvidia-smi` lists.",
+         format_size(size), device.gpu().gpu.pci_address, format_size({free}), format_size({total}));
+  }
+  cuda.check(result, "cuMemAlloc");
+}
+
+DeviceMemory::~DeviceMemory() {
+  device_.try_use().free(start_);
+}
+
+}  // namespace culprit

@@ -1,0 +1,50 @@
+#include "workers/gpu/gpu_stock.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "workers/inspect/nvml.h"
+
+namespace culprit {
+
+GpuStock take_own_gpu_stock() {
+  GpuStock stock;
+  std::unique_ptr<Gpus> gpus;
+  try {
+    gpus = open_gpus();
+    stock.least_memory = std::ranges::min(gpus->visible(), {}, &VisibleGpu::memory).memory;
+    for (const VisibleGpu& each : gpus->visible()) stock.gpus.push_back(each.gpu);
+    for (const GpuEvidence& gpu : survey_gpus().gpus) {
+      if (gpu.processes > 0) stock.busy.push_back(gpu.pci_address);
+    }
+    gpus->nccl_release();
+  } catch (const MeasurementFailure& failure) {
+    (gpus ? stock.nccl_problem : stock.cuda_problem) = failure.what();
+  }
+  return stock;
+}
+
+Json encode(const GpuStock& stock) {
+  Json gpus = Json::array();
+  for (const Gpu& gpu : stock.gpus) {
+    gpus.push_back({{"address", gpu.pci_address}, {"uuid", gpu.uuid}, {"model", gpu.model}});
+  }
+  return {{"gpus", gpus},
+          {"least_memory", stock.least_memory.count},
+          {"busy", stock.busy},
+          {"cuda_problem", stock.cuda_problem},
+          {"nccl_problem", stock.nccl_problem}};
+}
+
+GpuStock decode_gpu_stock(const Json& json) {
+  GpuStock stock{.least_memory = {json.at("least_memory").get<std::uint64_t>()},
+                 .busy = json.at("busy").get<std::vector<std::string>>(),
+                 .cuda_problem = json.at("cuda_problem"),
+                 .nccl_problem = json.at("nccl_problem")};
+  for (const Json& gpu : json.at("gpus")) {
+    stock.gpus.push_back({gpu.at("address"), gpu.at("uuid"), gpu.at("model")});
+  }
+  return stock;
+}
+
+}  // namespace culprit

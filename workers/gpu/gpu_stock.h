@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/json.h"
+#include "workers/gpu/gpus.h"
+
+namespace culprit {
+
+// What one process could do on GPUs.
+struct GpuStock {
+  std::vector<Gpu> gpus;          // those that CUDA shows it, in PCI order
+  Bytes least_memory;             // of any of them
+  std::vector<std::string> busy;  // the addresses of the node's GPUs that others are using
+  std::string cuda_problem;       // why there are none
+  std::string nccl_problem;
+};
+
+// Loads CUDA and NCCL, and makes no context. A sick driver can hang it, so it belongs in a probe.
+GpuStock take_own_gpu_stock();
+
+Json encode(const GpuStock& stock);
+GpuStock decode_gpu_stock(const Json& json);
+
+}  // namespace culprit

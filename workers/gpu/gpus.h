@@ -1,0 +1,62 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "perftest/write_buffer.h"
+#include "workers/bench/collective_runner.h"
+#include "workers/probe/measurement.h"
+
+namespace culprit {
+
+struct VisibleGpu {
+  Gpu gpu;
+  int ordinal = 0;  // CUDA's number for it in this process
+  Bytes memory;
+};
+
+struct NcclRelease {
+  int version = 0;  // 22809 is 2.28.9
+  std::string path;
+};
+
+inline std::string format_nccl_version(int version) {
+  const int major_unit = version < 10000 ? 1000 : 10000;  // it grew after 2.8
+  return fmt::format("{}.{}.{}", version / major_unit, version % major_unit / 100, version % 100);
+}
+
+// A process's place in a communicator. It has one rank for each of its GPUs.
+struct NcclPlace {
+  std::string id;  // from one member's Gpus::new_nccl_id()
+  int first_rank = 0;
+  int ranks = 1;
+  std::vector<std::string> gpus;  // PCI addresses
+};
+
+// All that culprit does on GPUs, with no vendor header in sight. A GPU is named by its PCI address,
+// because CUDA's numbers differ from process to process. Threads may share this, and it must
+// outlive what it makes. Every call may throw MeasurementFailure.
+class Gpus {
+ public:
+  virtual ~Gpus() = default;
+
+  virtual const std::vector<VisibleGpu>& visible() const = 0;  // in PCI order
+  virtual NcclRelease nccl_release() = 0;
+  // Serves one communicator, whose start this process must outlive.
+  virtual std::string new_nccl_id() = 0;
+
+  virtual std::unique_ptr<Measurement> open_nccl_rank(const Task& task) = 0;
+  virtual std::unique_ptr<Measurement> open_gpu_probe(const Task& task) = 0;
+  virtual std::unique_ptr<CollectiveRunner> open_runner(const NcclPlace& place,
+                                                        const CollectiveSpec& spec,
+                                                        Bytes largest) = 0;
+  virtual BufferSource memory_of(const std::string& pci_address) = 0;
+};
+
+// Starts CUDA. Throws MeasurementFailure, naming what is missing, unless there is a GPU.
+std::unique_ptr<Gpus> open_gpus();
+
+}  // namespace culprit
