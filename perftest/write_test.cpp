@@ -73,20 +73,19 @@ Result write_over_tcp(Pipe& pipe, const Secret& secret, Deadline deadline) {
   return {.host_limited = thread.saturated(pipe.spun())};
 }
 
-Result read_over_tcp(Pipe& pipe, const Secret& secret, Seconds duration, Deadline deadline) {
-  while (!pipe.pump(Clock::now())) pipe.wait(deadline);
-  const ThreadLoad thread(pipe.spun());
-  RateMeter meter(Clock::now(), pipe.arrived(), duration);
+void read_checked(Pipe& pipe, const Secret& secret, Deadline deadline,
+                  const std::function<bool(Clock::time_point)>& wants_more) {
   std::uint32_t word = secret.digest();
   std::uint64_t wrong = 0;
-  while (!meter.done()) {
+  for (bool more = true; more;) {
+    const std::uint64_t before = pipe.arrived();
+    const bool moved = pipe.pump(Clock::now());
+    const auto now = Clock::now();
+    if (pipe.arrived() > before) more = wants_more(now);
     const auto data = pipe.unread();
     wrong += count_wrong_words(data, word);
     word += data.size() / sizeof(word);
     pipe.consume(data.size());
-    const bool moved = pipe.pump(Clock::now());
-    const auto now = Clock::now();
-    meter.record(now, pipe.arrived());
     if ((!moved && data.empty()) || now >= deadline) pipe.wait(deadline);
   }
   pipe.signal();
@@ -97,6 +96,16 @@ Result read_over_tcp(Pipe& pipe, const Secret& secret, Seconds duration, Deadlin
          "memory, at either end.",
          wrong, pipe.nic());
   }
+}
+
+Result read_over_tcp(Pipe& pipe, const Secret& secret, Seconds duration, Deadline deadline) {
+  while (!pipe.pump(Clock::now())) pipe.wait(deadline);
+  const ThreadLoad thread(pipe.spun());
+  RateMeter meter(Clock::now(), pipe.arrived(), duration);
+  read_checked(pipe, secret, deadline, [&](Clock::time_point now) {
+    meter.record(now, pipe.arrived());
+    return !meter.done();
+  });
   return {.samples = meter.samples(), .host_limited = thread.saturated(pipe.spun())};
 }
 

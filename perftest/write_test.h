@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "common/trial.h"
 #include "perftest/pipe.h"
 #include "perftest/write_end.h"
@@ -19,6 +21,9 @@ constexpr Bytes kTcpWriteCapacity = Bytes::mib(2);
 Result write_over_verbs(const WriteEnd& end, Seconds duration, Deadline deadline);
 
 Result write_over_tcp(Pipe& pipe, const Secret& secret, Deadline deadline);
+// Checks what arrives, asks `wants_more` after each arrival, and at last stops the writer.
+void read_checked(Pipe& pipe, const Secret& secret, Deadline deadline,
+                  const std::function<bool(Clock::time_point)>& wants_more);
 Result read_over_tcp(Pipe& pipe, const Secret& secret, Seconds duration, Deadline deadline);
 
 }  // namespace culprit

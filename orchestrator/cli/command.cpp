@@ -9,6 +9,8 @@ namespace culprit {
 // Each is defined in the file that has the command's name.
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_launch_command();
+std::unique_ptr<Command> make_bench_command();
+std::unique_ptr<Command> make_link_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_fleet_command();
 std::unique_ptr<Command> make_simulate_command();
@@ -18,6 +20,8 @@ std::vector<CommandEntry> command_table() {
       {"run", "Find the culprit. Start it with mpirun or srun", make_run_command},
       {"launch", "Check the hosts, start run on them, and resume without any that is lost",
        make_launch_command},
+      {"bench", "The sweep alone, with the flags and table of nccl-tests", make_bench_command},
+      {"link", "The write test alone, with the flags and table of ib_write_bw", make_link_command},
       {"report", "Judge a run again from its journal, and print it in any form",
        make_report_command},
       {"fleet", "Read a folder of runs: repeat offenders, and parts in decline",

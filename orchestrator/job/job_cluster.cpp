@@ -3,9 +3,9 @@
 #include <spdlog/spdlog.h>
 
 #include <nlohmann/json.hpp>
-#include <random>
 
 #include "common/names.h"
+#include "common/random_token.h"
 #include "common/trial_json.h"
 #include "orchestrator/job/tasks.h"
 
@@ -15,11 +15,6 @@ namespace {
 // For a probe without a GPU to start and open its devices, or for any to close a task.
 constexpr Seconds kHostProbePatience{10};
 constexpr const char* kNoRankThere = "this job has no rank on it";
-
-std::string random_token() {
-  std::random_device source;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", source(), source(), source(), source());
-}
 
 }  // namespace
 

@@ -82,6 +82,15 @@ ExitStatus lead_job(Mailbox& mailbox, Agent& agent, const std::function<ExitStat
 
 }  // namespace
 
+std::unique_ptr<Mailbox> join_job(const JobOptions& options) {
+  const LauncherVariables launcher = launcher_variables();
+  if (launcher.size > 1 && !has_mpi_server()) throw separate_jobs(launcher);
+  if (launcher.rank == 0) check_control_interface(options.control.interface);
+  std::unique_ptr<Mailbox> mailbox = open_mailbox(options, launcher);
+  if (mailbox->size() != launcher.size) throw separate_jobs(launcher);
+  return mailbox;
+}
+
 ExitStatus run_job(const JobOptions& options, const std::function<ExitStatus(Job&)>& lead,
                    const std::function<void()>& prepare) {
   catch_interrupts();

@@ -13,6 +13,9 @@ struct JobOptions {
   Seconds init_timeout{300};  // NCCL can take minutes to start on a large cluster
 };
 
+// Starts MPI alone, for a command whose ranks need no coordinator and no probes. Throws Error.
+std::unique_ptr<Mailbox> join_job(const JobOptions& options);
+
 // Every rank calls this. Rank 0 runs `prepare`, if given, before MPI starts, and then `lead`, while
 // the others serve it. An Error from either is printed once, and gives the exit status. Without a
 // launcher the job is this one process. Signals are caught from here on: see common/interrupt.h.

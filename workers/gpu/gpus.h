@@ -30,10 +30,15 @@ inline std::string format_nccl_version(int version) {
 
 // A process's place in a communicator. It has one rank for each of its GPUs.
 struct NcclPlace {
-  std::string id;  // from one member's Gpus::new_nccl_id()
   int first_rank = 0;
   int ranks = 1;
   std::vector<std::string> gpus;  // PCI addresses
+};
+
+class NcclRunner : public CollectiveRunner {
+ public:
+  // Blocks until all ranks have come, with the id from one process's Gpus::new_nccl_id().
+  virtual void join(const std::string& id) = 0;
 };
 
 // All that culprit does on GPUs, with no vendor header in sight. A GPU is named by its PCI address,
@@ -50,7 +55,7 @@ class Gpus {
 
   virtual std::unique_ptr<Measurement> open_nccl_rank(const Task& task) = 0;
   virtual std::unique_ptr<Measurement> open_gpu_probe(const Task& task) = 0;
-  virtual std::unique_ptr<CollectiveRunner> open_runner(const NcclPlace& place,
+  virtual std::unique_ptr<NcclRunner> open_runner(const NcclPlace& place,
                                                         const CollectiveSpec& spec,
                                                         Bytes largest) = 0;
   virtual BufferSource memory_of(const std::string& pci_address) = 0;

@@ -11,14 +11,14 @@ namespace culprit {
 // This process's ranks of one NCCL communicator, with their buffers. join() and queue() block
 // while NCCL connects, and the destructor while it lets go, and nothing can interrupt either: the
 // only sure deadline for those is to end the process.
-class Communicator final : public CollectiveRunner {
+class Communicator final : public NcclRunner {
  public:
   // Takes all the memory that it needs, so that a GPU without room fails before others wait for it.
   Communicator(const Nccl& nccl, const std::vector<const Device*>& devices, int first_rank,
                int ranks, const CollectiveSpec& spec, Bytes largest);
   ~Communicator() override;
 
-  void join(const std::string& id);
+  void join(const std::string& id) override;
 
   void run(Bytes size, bool in_place, std::uint64_t iterations, Deadline deadline) override;
   std::uint64_t count_wrong(Bytes size, bool in_place, Deadline deadline) override;

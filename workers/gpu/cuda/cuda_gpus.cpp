@@ -61,14 +61,12 @@ class CudaGpus final : public Gpus {
     return make_gpu_probe(task, device(task.gpu_address), neighbours);
   }
 
-  std::unique_ptr<CollectiveRunner> open_runner(const NcclPlace& place, const CollectiveSpec& spec,
+  std::unique_ptr<NcclRunner> open_runner(const NcclPlace& place, const CollectiveSpec& spec,
                                                 Bytes largest) override {
     std::vector<const Device*> devices;
     devices.reserve(place.gpus.size());
     for (const std::string& address : place.gpus) devices.push_back(&device(address));
-    auto ranks = std::make_unique<Communicator>(nccl(), devices, place.first_rank, place.ranks, spec, largest);
-    ranks->join(place.id);
-    return ranks;
+    return std::make_unique<Communicator>(nccl(), devices, place.first_rank, place.ranks, spec, largest);
   }
 
   BufferSource memory_of(const std::string& pci_address) override {

@@ -1,0 +1,1 @@
+culprit_library(benchmarks culprit_job)

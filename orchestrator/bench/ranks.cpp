@@ -1,0 +1,119 @@
+#include "orchestrator/bench/ranks.h"
+
+#include <mpi.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <thread>
+
+#include "common/text.h"
+
+namespace culprit {
+namespace {
+
+// An error that all ranks know of.
+struct SharedError : Error {
+  using Error::Error;
+};
+
+void await(MPI_Request& request) {
+  constexpr Seconds kLongestNap{0.005};
+  const auto start = Clock::now();
+  for (int done = 0; done == 0;) {
+    if (MPI_Test(&request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS) {
+      end_at_once(CutShort("MPI has lost a rank"));
+    }
+    if (done == 0) std::this_thread::sleep_for(std::min(Seconds(Clock::now() - start) / 8, kLongestNap));
+  }
+}
+
+}  // namespace
+
+Ranks::Ranks(const JobOptions& options) : mailbox_(join_job(options)) {
+  for (const std::string& text : gather(wire_text(encode(own_identity())))) {
+    identities_.push_back(decode_identity(Json::parse(text)));
+  }
+}
+
+std::vector<std::string> Ranks::gather(const std::string& own) const {
+  if (size() == 1) return {own};
+  const int length = static_cast<int>(own.size());
+  std::vector<int> lengths(size());
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, MPI_COMM_WORLD, &request);
+  await(request);
+  std::vector<int> starts(size() + 1);
+  std::inclusive_scan(lengths.begin(), lengths.end(), starts.begin() + 1);
+  std::string all(starts.back(), '\0');
+  MPI_Iallgatherv(own.data(), length, MPI_BYTE, all.data(), lengths.data(), starts.data(), MPI_BYTE,
+                  MPI_COMM_WORLD, &request);
+  await(request);
+  std::vector<std::string> texts(size());
+  for (int i = 0; i < size(); ++i) texts[i] = all.substr(starts[i], lengths[i]);
+  return texts;
+}
+
+// The first wait may be long, and sleeps. The second is short, and spins.
+void Ranks::barrier() const {
+  if (size() == 1) return;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibarrier(MPI_COMM_WORLD, &request);
+  await(request);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+// The first character of a reply is its exit status.
+std::vector<std::string> Ranks::together(const std::function<std::string()>& step) const {
+  const auto reply_for = [](const Error& error) {
+    return std::to_string(static_cast<int>(error.status())) + error.what();
+  };
+  std::string own;
+  try {
+    own = "0" + step();
+  } catch (const Error& error) {
+    own = reply_for(error);
+  } catch (const MeasurementFailure& failure) {
+    own = reply_for(as_error(failure));
+  }
+  std::vector<std::string> replies = gather(own);
+  const auto failed = std::ranges::find_if(replies, [](const std::string& reply) { return reply[0] != '0'; });
+  if (failed == replies.end()) {
+    for (std::string& reply : replies) reply.erase(0, 1);
+    return replies;
+  }
+  const bool everywhere = std::ranges::count(replies, *failed) == size();
+  throw SharedError(static_cast<ExitStatus>((*failed)[0] - '0'),
+              (everywhere ? "" : identities_[failed - replies.begin()].name + ": ") + failed->substr(1));
+}
+
+ExitStatus with_ranks(const JobOptions& options, const std::function<ExitStatus(const Ranks&)>& work) {
+  const Ranks ranks(options);
+  try {
+    return work(ranks);
+  } catch (const SharedError& error) {
+    // A launcher ends the job at the first failure, which must not come before the message.
+    if (ranks.rank() != 0) return ExitStatus::ok;
+    spdlog::error(error.what());
+    return error.status();
+  } catch (const Error& error) {
+    end_at_once(error);
+  }
+}
+
+Error as_error(const MeasurementFailure& failure) {
+  switch (failure.status()) {
+    case Status::wrong: return {ExitStatus::degraded, failure.what()};
+    case Status::timeout: return {ExitStatus::inconclusive, failure.what()};
+    default: return {ExitStatus::cannot_run, failure.what()};
+  }
+}
+
+void end_at_once(const Error& error) {
+  spdlog::error("{}: {}", own_identity().name, error.what());
+  std::fflush(nullptr);
+  ::_exit(static_cast<int>(error.status()));
+}
+
+}  // namespace culprit

@@ -1,0 +1,169 @@
+#include "orchestrator/bench/sweep_backend.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "common/names.h"
+#include "common/random_token.h"
+#include "workers/bench/host_runner.h"
+#include "workers/gpu/gpus.h"
+
+namespace culprit {
+namespace {
+
+Json encode_rank(const SweepRank& rank) {
+  return {rank.pid, rank.host, rank.device, rank.address, rank.model};
+}
+
+void gather_ranks(const Ranks& ranks, const std::function<std::vector<SweepRank>()>& own, Sweep& sweep) {
+  for (const std::string& text : ranks.together([&] {
+         Json list = Json::array();
+         for (const SweepRank& rank : own()) list.push_back(encode_rank(rank));
+         return wire_text(list);
+       })) {
+    for (const Json& rank : Json::parse(text)) {
+      sweep.ranks.push_back({rank.at(0), rank.at(1), rank.at(2), rank.at(3), rank.at(4)});
+    }
+  }
+}
+
+class NcclBackend final : public SweepBackend {
+ public:
+  NcclBackend(const SweepOptions& options, const Ranks& ranks, std::unique_ptr<Gpus> gpus, Sweep& sweep)
+      : ranks_(ranks),
+        gpus_(std::move(gpus)),
+        place_{.first_rank = ranks.rank() * options.gpus, .ranks = ranks.size() * options.gpus} {
+    gather_ranks(
+        ranks,
+        [&] {
+          if (!gpus_) gpus_ = open_gpus();
+          sweep.library = "NCCL " + format_nccl_version(gpus_->nccl_release().version);
+          return take_gpus(options.gpus);
+        },
+        sweep);
+    sweep.backend = Backend::nccl;
+  }
+
+  int first_rank() const override { return place_.first_rank; }
+
+  std::unique_ptr<CollectiveRunner> open(const CollectiveSpec& spec, Bytes largest) override {
+    std::unique_ptr<NcclRunner> runner;
+    const auto ids = ranks_.together([&] {
+      runner = gpus_->open_runner(place_, spec, largest);
+      return ranks_.rank() == 0 ? gpus_->new_nccl_id() : "";
+    });
+    runner->join(ids.front());
+    return runner;
+  }
+
+ private:
+  // As in nccl-tests, a node's processes take its GPUs in CUDA's order. Those to which the launcher
+  // shows different GPUs are counted apart.
+  std::vector<SweepRank> take_gpus(int count) {
+    const std::vector<Identity>& all = ranks_.identities();
+    const Identity& own = all[ranks_.rank()];
+    const auto shares_gpus = [&](const Identity& other) {
+      return other.machine == own.machine && other.gpu_view == own.gpu_view;
+    };
+    const auto processes = std::ranges::count_if(all, shares_gpus);
+    if (processes * count > std::ssize(gpus_->visible())) {
+      throw BadInput(fmt::format("a node has {} with -g {}, and CUDA shows them {}. Start fewer, or lower -g",
+                                 count_of(processes, "rank"), count, count_of(gpus_->visible().size(), "GPU")));
+    }
+    const auto first = count * std::count_if(all.begin(), all.begin() + ranks_.rank(), shares_gpus);
+    std::vector<SweepRank> taken;
+    for (int i = 0; i < count; ++i) {
+      const VisibleGpu& gpu = *std::ranges::find(gpus_->visible(), first + i, &VisibleGpu::ordinal);
+      place_.gpus.push_back(gpu.gpu.pci_address);
+      taken.push_back({::getpid(), own.name, gpu.ordinal, gpu.gpu.pci_address, gpu.gpu.model});
+    }
+    return taken;
+  }
+
+  const Ranks& ranks_;
+  std::unique_ptr<Gpus> gpus_;
+  NcclPlace place_;
+};
+
+// Every process is a member of the ring, on all the rails that all nodes have.
+class HostBackend final : public SweepBackend {
+ public:
+  HostBackend(const SweepOptions& options, const Ranks& ranks, Sweep& sweep)
+      : ranks_(ranks),
+        timeout_(options.job.init_timeout),
+        task_{.position = ranks.rank(), .members = ranks.size()},
+        settings_{.token = ranks.gather(random_token()).front(),
+                  .first_port = options.job.control.ports.first,
+                  .last_port = options.job.control.ports.last} {
+    std::vector<NodePorts> ports;
+    for (const std::string& text : ranks.gather(wire_text(encode(find_ports())))) {
+      ports.push_back(decode_node_ports(Json::parse(text)));
+    }
+    gather_ranks(
+        ranks,
+        [&] {
+          if (options.gpus != 1) throw BadInput("-g needs --backend nccl");
+          for (const CollectiveSpec& spec : options.specs()) HostRunner::require_support(spec);
+          take_nics(ports, options.nics);
+          const std::string& host = ranks.identities()[ranks.rank()].name;
+          return std::vector<SweepRank>{{.pid = ::getpid(), .host = host, .model = "host " + join(task_.nics, ",")}};
+        },
+        sweep);
+    sweep.library = fmt::format("the host ring over {}", name_of(settings_.transport));
+  }
+
+  int first_rank() const override { return ranks_.rank(); }
+
+  std::unique_ptr<CollectiveRunner> open(const CollectiveSpec& spec, Bytes largest) override {
+    ++task_.trial;
+    task_.sizes = {largest};
+    std::unique_ptr<HostRunner> runner;
+    const auto offers = ranks_.together([&] {
+      runner = std::make_unique<HostRunner>(task_, settings_, spec.type);
+      return wire_text(runner->rails().offers());
+    });
+    const auto offers_of = [&](int step) {
+      const int member = (task_.position + step + task_.members) % task_.members;
+      return Json::parse(offers[member]).get<std::vector<std::string>>();
+    };
+    runner->rails().connect(offers_of(-1), offers_of(1), deadline_in(timeout_));
+    return runner;
+  }
+
+ private:
+  void take_nics(const std::vector<NodePorts>& ports, const NicChoice& choice) {
+    const auto rails = choose_rails(ports, choice);
+    settings_.transport = rails.transport;
+    for (const Nic& nic : rails.nics[ranks_.rank()]) {
+      const auto has_rail = [&](const std::vector<Nic>& nics) { return std::ranges::count(nics, nic.rail, &Nic::rail) > 0; };
+      if (std::ranges::all_of(rails.nics, has_rail)) task_.nics.push_back(nic.name);
+    }
+  }
+
+  const Ranks& ranks_;
+  Seconds timeout_;
+  Task task_;
+  ProbeSettings settings_;
+};
+
+}  // namespace
+
+std::unique_ptr<SweepBackend> choose_backend(const SweepOptions& options, const Ranks& ranks, Sweep& sweep) {
+  std::unique_ptr<Gpus> gpus;
+  bool on_gpus = options.backend == BackendChoice::nccl;
+  if (options.backend == BackendChoice::automatic) {
+    bool has_gpus = true;
+    try {
+      gpus = open_gpus();
+    } catch (const MeasurementFailure&) {
+      has_gpus = !find_ports().gpus.empty();  // and then the failure is to be reported
+    }
+    on_gpus = std::ranges::count(ranks.gather(has_gpus ? "gpus" : ""), "gpus") > 0;
+  }
+  if (on_gpus) return std::make_unique<NcclBackend>(options, ranks, std::move(gpus), sweep);
+  return std::make_unique<HostBackend>(options, ranks, sweep);
+}
+
+}  // namespace culprit
