@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/errors.h"
+#include "common/process.h"
 #include "common/text.h"
 #include "orchestrator/journal/utc_time.h"
 
@@ -19,16 +20,6 @@ namespace fs = std::filesystem;
 
 bool is_full_disk(int error) {
   return error == ENOSPC || error == EDQUOT;
-}
-
-// Returns 0, or errno.
-int write_whole_text(int fd, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = ::write(fd, text.data(), text.size());
-    if (written < 0 && errno != EINTR) return errno;
-    if (written > 0) text.remove_prefix(written);
-  }
-  return 0;
 }
 
 // An empty journal is no run: it is what a launch leaves if it is killed while starting.
@@ -91,8 +82,7 @@ RunFolder::~RunFolder() {
 }
 
 void RunFolder::open_journal(int flags) {
-  UniqueFd file(
-      ::open((path_ / kJournalFile).c_str(), flags | O_RDWR | O_APPEND | O_CLOEXEC, 0666));
+  UniqueFd file(::open((path_ / kJournalFile).c_str(), flags | O_RDWR | O_CLOEXEC, 0666));
   if (!file) {
     if (!is_full_disk(errno)) throw unwritable_folder(path_, errno);
     note_trouble(kJournalFile, errno);
@@ -130,16 +120,18 @@ void RunFolder::mend_last_line() {
 void RunFolder::append(std::string_view lines) {
   // After a gap, later records would mislead: a journal holds the start of a run, or all of it.
   if (!journal_ || journal_broken_) return;
-  if (const int error = write_whole_text(journal_.get(), lines)) {
+  // O_APPEND would make a caching 9p mount, as VMs have, write whole pages again at the end.
+  lseek(journal_.get(), 0, SEEK_END);
+  if (!write_all(journal_.get(), lines)) {
     journal_broken_ = true;
-    note_trouble(kJournalFile, error);
+    note_trouble(kJournalFile, errno);
   }
 }
 
 bool RunFolder::write_file(std::string_view name, std::string_view text) {
   const fs::path draft = path_ / fmt::format(".{}.part", name);
   UniqueFd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  int error = file ? write_whole_text(file.get(), text) : errno;
+  int error = file && write_all(file.get(), text) ? 0 : errno;
   // Network file systems report a full disk only now.
   if (error == 0 && ::close(file.release()) != 0) error = errno;
   if (error == 0 && ::rename(draft.c_str(), (path_ / name).c_str()) != 0) error = errno;
