@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Debian's real slurmctld, slurmd and munge, in the lab.
+source "$(dirname "$0")/lib.sh"
+need_root
+need_lab
+
+in_slurm() { # SCRIPT
+  expect_status 0 netlab --hosts 6 --slow n03:rail1=0.5 -- slurm bash -exc "$1"
+}
+
+test_srun_names_the_slow_nic_and_drains_nothing() {
+  in_slurm 'srun --nodes 6 --mpi=pmix culprit run --link-rate 100M --out out || echo $? >status
+    sinfo --noheader --list-reasons --format %N >drained'
+  expect_culprits out/report.json "nic n03 rail1"
+  expect_equal "$(<status)" 1
+  expect_text out/report.txt "scontrol update nodename=n03 state=drain"
+  expect_equal "$(<drained)" ""
+}
+
+test_the_nightly_sweep_takes_the_idle_nodes_and_drains_only_the_slow_one() {
+  mkdir textfiles
+  # shellcheck disable=SC2016 # for the shell in the lab
+  CULPRIT_TEXTFILES=$PWD/textfiles in_slurm 'sbatch --nodelist n05 --wrap "sleep 600"
+    until squeue --noheader --states running | grep -q n05; do sleep 0.1; done
+    SBATCH_WAIT=1 "$ROOT/configs/slurm/sweep-idle-nodes" all --link-rate 100M --drain || echo $? >status
+    cat runs/*.log >&2
+    sinfo --noheader --list-reasons --format "%N %E" >drained'
+  expect_equal "$(<status)" 1
+  cp runs/*/report.json .
+  expect_culprits report.json "nic n03 rail1"
+  expect_json report.json '[.survey[].node] == ["n01", "n02", "n03", "n04", "n06"]'
+  expect_equal "$(cut -d' ' -f1-3 drained)" "n03 culprit: rail1:"
+  expect_text textfiles/culprit.prom 'culprit_named_speed_ratio{kind="nic",node="n03"'
+}
+
+run_tests "$@"
