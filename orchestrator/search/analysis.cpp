@@ -61,11 +61,21 @@ std::vector<Candidate> Analysis::settle_wide_faults() {
     if (found.suspect.is_wide()) cases.push_back(std::move(found));
   }
   for (const Case& found : cases) {
-    set_aside(found.bad);
+    // Also the trials that a single part's case lays claim to.
+    std::vector<int> shared;
+    for (int index = 0; index < std::ssize(readings.all); ++index) {
+      const Reading& reading = readings.all[index];
+      const bool same_sort =
+          (reading.outcome == Outcome::wrong) == (found.suspect.layer == Layer::data);
+      if (reading.is_bad() && same_sort &&
+          effect_on(found.suspect, reading.path, reading.capped, roster) != Effect::none)
+        shared.push_back(index);
+    }
+    set_aside(shared);
     if (found.suspect.kind != CulpritKind::rail) continue;
     slow_rails_ |= found.suspect.rails;
     // A ring that waits for the slow rail says nothing of the others.
-    for (const int index : found.bad)
+    for (const int index : shared)
       readings.all[index].capped |= count(readings.all[index].path.rails) > 1;
   }
   if (!cases.empty()) return {};

@@ -52,7 +52,8 @@ std::map<Hop, RailSet> find_cuts(const Readings& readings) {
 // largest first.
 std::vector<std::vector<NodeId>> islands_on(int rail, const NodeKind& kind,
                                             const std::map<Hop, RailSet>& cuts,
-                                            const Readings& readings, const Roster& roster) {
+                                            const Readings& readings, const Roster& roster,
+                                            bool trust_untested_hops) {
   std::vector<NodeId> parent(roster.size());
   std::iota(parent.begin(), parent.end(), 0);
   const auto root = [&](NodeId node) {
@@ -63,7 +64,9 @@ std::vector<std::vector<NodeId>> islands_on(int rail, const NodeKind& kind,
     const auto cut = cuts.find(std::minmax(a, b));
     if (cut == cuts.end() || !has(cut->second, rail)) parent[root(a)] = root(b);
   };
-  for (const NodeId node : kind.members) join(node, roster.neighbour(node, 1));
+  for (const NodeId node : kind.members) {
+    if (trust_untested_hops) join(node, roster.neighbour(node, 1));
+  }
   for (const Reading& reading : readings.all) {
     if (reading.path.shape != Shape::pair || !has(reading.path.rails, rail)) continue;
     if (reading.outcome == Outcome::fast && !reading.capped) join(reading.path.a, reading.path.b);
@@ -107,6 +110,17 @@ std::vector<NodeId> slowed_alike(const std::vector<std::vector<NodeId>>& islands
   return members;
 }
 
+// Whether some trial between two of its members went this way.
+bool has_inside(const Boundary& boundary, int rail, const Readings& readings, bool bad) {
+  return std::ranges::any_of(boundary.members, [&](NodeId node) {
+    return std::ranges::any_of(readings.of_node[node], [&](int index) {
+      const Reading& reading = readings.all[index];
+      return (bad ? reading.is_bad() : reading.outcome == Outcome::fast) &&
+             has(reading.path.rails, rail) && boundary.holds(reading.path.other_than(node));
+    });
+  });
+}
+
 }  // namespace
 
 // One node behind an uplink is no different from a slow node, and is named as such.
@@ -123,6 +137,19 @@ void Boundaries::add(Boundary boundary) {
   for (const NodeId node : added.members) around_[node].push_back(&added);
 }
 
+void Boundaries::add_islands(const std::vector<std::vector<NodeId>>& islands, int rail,
+                             const Readings& readings, const Roster& roster) {
+  // The largest island is the rest of the cluster, unless it has an equal.
+  const bool tie = islands.size() > 1 && islands[0].size() == islands[1].size();
+  for (std::size_t i = tie ? 0 : 1; i < islands.size(); ++i) {
+    Boundary island{.members = islands[i], .cut_off = true};
+    if (has_inside(island, rail, readings, false)) add(std::move(island));
+  }
+  // Nodes that are slow with each other too have faults of their own.
+  Boundary strewn{.members = slowed_alike(islands, rail, readings), .cut_off = true};
+  if (roster.leaves().empty() && !has_inside(strewn, rail, readings, true)) add(std::move(strewn));
+}
+
 void Boundaries::find(const Readings& readings, const Roster& roster) {
   around_.resize(roster.size());
   for (const Leaf& leaf : roster.leaves()) add({leaf.members, leaf.name});
@@ -133,13 +160,11 @@ void Boundaries::find(const Readings& readings, const Roster& roster) {
     for (const auto& [hop, rails] : cuts)
       cut_rails |= roster.kind_index(hop.first) == index ? rails : 0;
     for (const int rail : each(cut_rails)) {
-      const auto islands = islands_on(rail, roster.kinds()[index], cuts, readings, roster);
-      // The largest island is the rest of the cluster, unless it has an equal.
-      const bool tie = islands.size() > 1 && islands[0].size() == islands[1].size();
-      for (std::size_t i = tie ? 0 : 1; i < islands.size(); ++i)
-        add({.members = islands[i], .cut_off = true});
-      if (roster.leaves().empty())
-        add({.members = slowed_alike(islands, rail, readings), .cut_off = true});
+      for (const bool trust_untested_hops : {true, false}) {
+        add_islands(
+            islands_on(rail, roster.kinds()[index], cuts, readings, roster, trust_untested_hops),
+            rail, readings, roster);
+      }
     }
   }
 }

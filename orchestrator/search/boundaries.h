@@ -16,6 +16,8 @@ class Boundaries {
 
  private:
   void add(Boundary boundary);
+  void add_islands(const std::vector<std::vector<NodeId>>& islands, int rail,
+                   const Readings& readings, const Roster& roster);
 
   std::deque<Boundary> all_;
   std::vector<std::vector<Boundary*>> around_;

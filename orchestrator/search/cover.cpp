@@ -130,9 +130,12 @@ class Coverer {
   Case open_case(int index) const {
     Case opened{.suspect = candidates_[index].suspect,
                 .odds = odds(index),
-                .contradicted = static_cast<int>(candidates_[index].contradicts.size())};
+                .firm_odds = odds(index),
+                .contradicts = candidates_[index].contradicts};
     for (const Candidate::Hit& hit : candidates_[index].explains) {
-      if (covers_[hit.reading] == 0) opened.bad.push_back(hit.reading);
+      if (covers_[hit.reading] != 0) continue;
+      opened.bad.push_back(hit.reading);
+      if (!hit.certain) opened.firm_odds -= scales_.weight_for(opened.suspect, hit);
     }
     std::sort(opened.bad.begin(), opened.bad.end());
     return opened;

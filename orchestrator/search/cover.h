@@ -15,11 +15,12 @@ struct Rival {
 // A group of bad trials, and the part that explains them best.
 struct Case {
   Suspect suspect;
-  double odds = 0;              // against chance
-  int contradicted = 0;         // by this many trials that went well
-  std::vector<int> bad;         // the readings that it explains, and no other case does
-  std::vector<Rival> rivals;    // at other places; the closest first
-  std::vector<Rival> variants;  // other faults at the same place
+  double odds = 0;               // against chance
+  double firm_odds = 0;          // the same, by only the trials that it is certain to spoil
+  std::vector<int> contradicts;  // the readings that it should have spoiled, and that went well
+  std::vector<int> bad;          // the readings that it explains, and no other case does
+  std::vector<Rival> rivals;     // at other places; the closest first
+  std::vector<Rival> variants;   // other faults at the same place
 };
 
 // The smallest set of candidates that lies under the bad trials and under no fast one, as nearly

@@ -15,13 +15,15 @@ class Coverage {
   Coverage(const Analysis& analysis, RoundBuilder& round)
       : analysis_(analysis), roster_(analysis.roster), round_(round) {}
 
-  void run() {
-    if (analysis_.rounds_of(Stage::pairs) > 0) {
-      for (const NodeKind& kind : roster_.kinds())
-        cover_hop(kind.members.back(), kind.members.front());
-    }
+  void hops() {
+    if (analysis_.rounds_of(Stage::pairs) == 0) return;
+    for (const NodeKind& kind : roster_.kinds())
+      cover_hop(kind.members.back(), kind.members.front());
+  }
+
+  void ports() {
     for (const NodeId node : roster_.active()) {
-      if (!analysis_.is_cleared(node, roster_.rails(node))) cover_ports(node);
+      if (!analysis_.is_cleared(node, roster_.rails(node))) cover_node(node);
     }
   }
 
@@ -36,7 +38,7 @@ class Coverage {
     if (a != b && analysis_.count_at(a, on_hop) == 0) try_to_add(pair_path(roster_, a, b));
   }
 
-  void cover_ports(NodeId node) {
+  void cover_node(NodeId node) {
     const bool rings_tell_nothing = analysis_.count_at(node, [](const Reading& reading) {
       return reading.path.shape == Shape::pair &&
              (reading.host_limited || reading.status == Status::unsupported);
@@ -102,8 +104,12 @@ class Coverage {
 
 }  // namespace
 
-void add_coverage(const Analysis& analysis, RoundBuilder& round) {
-  Coverage(analysis, round).run();
+void cover_closing_hops(const Analysis& analysis, RoundBuilder& round) {
+  Coverage(analysis, round).hops();
+}
+
+void cover_ports(const Analysis& analysis, RoundBuilder& round) {
+  Coverage(analysis, round).ports();
 }
 
 }  // namespace culprit::search

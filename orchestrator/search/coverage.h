@@ -4,8 +4,11 @@
 
 namespace culprit::search {
 
-// Adds trials for the ports and hops that nothing has yet vouched for: those whose partners were
+// Adds the hop that pairs leave over in a ring with an odd number of nodes.
+void cover_closing_hops(const Analysis& analysis, RoundBuilder& round);
+
+// Adds trials for the ports that nothing has yet vouched for: those whose partners were
 // at fault or were lost, and those that only a ring limited by its host has crossed.
-void add_coverage(const Analysis& analysis, RoundBuilder& round);
+void cover_ports(const Analysis& analysis, RoundBuilder& round);
 
 }  // namespace culprit::search

@@ -69,6 +69,9 @@ struct Culprit {
   std::vector<std::string> proof;  // sentences, with figures
   std::vector<TrialRef> convicted_by;
   std::vector<TrialRef> others_ruled_out_by;
+
+  // Its NIC or GPU, as Finding::device names it.
+  std::string part() const { return local_rank ? "GPU " + std::to_string(*local_rank) : device; }
 };
 
 // Slow trials that the evidence does not pin on one place.

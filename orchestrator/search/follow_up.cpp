@@ -61,6 +61,7 @@ void add_control(const Analysis& analysis, const Case& open, const std::vector<P
 std::optional<Round> next_follow_up(const Analysis& analysis) {
   if (!has_rounds_left(analysis)) return {};
   RoundBuilder round = analysis.begin(Stage::confirm);
+  cover_closing_hops(analysis, round);
   const bool under_load = analysis.noise.slow > kLoadedNoise && analysis.roster.leaves().empty();
   const std::size_t most_cases =
       under_load ? std::max(kMostCasesUnderLoad, analysis.cases.size() / 4) : analysis.cases.size();
@@ -76,7 +77,7 @@ std::optional<Round> next_follow_up(const Analysis& analysis) {
     tested += round.size() > before ? 1 : 0;
   }
   Cabling(analysis).add_trials(round);
-  add_coverage(analysis, round);
+  cover_ports(analysis, round);
   return round.finish();
 }
 

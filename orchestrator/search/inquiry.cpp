@@ -45,8 +45,9 @@ Inquiry::Inquiry(const Analysis& analysis, const Case& open, const RoundBuilder&
   const double decisive = analysis.decisive_odds();
   add_explanation({open.suspect}, 0, 0);
   odds_needed_ = decisive + (disagree_on_how_slow(open, analysis.readings) ? kTrialWeight : 0);
-  add_explanation({}, open.odds,
-                  std::max(odds_needed_, open.odds + (kLeastAimedBad - aimed_bad_) * kTrialWeight));
+  add_explanation(
+      {}, open.firm_odds,
+      std::max(odds_needed_, open.firm_odds + (kLeastAimedBad - aimed_bad_) * kTrialWeight));
   // Each close explanation gets a trial under which it would show.
   close_ |= only(kChanceBit);
   for (const Rival& rival : open.rivals) add_explanation(rival.suspects, rival.margin, decisive);
@@ -128,7 +129,7 @@ std::vector<Path> Inquiry::fill(RoundBuilder& round) {
 }
 
 bool Inquiry::beats_chance() const {
-  return case_.odds >= odds_needed_ && aimed_bad_ >= kLeastAimedBad &&
+  return case_.firm_odds >= odds_needed_ && aimed_bad_ >= kLeastAimedBad &&
          std::ranges::none_of(options_,
                               [&](const Option& option) { return witnesses_.wants(option.path); });
 }

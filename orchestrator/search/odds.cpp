@@ -102,6 +102,16 @@ bool Scales::is_refuted(const Candidate& candidate) const {
   const auto clearly_good = std::ranges::count_if(candidate.contradicts, [&](int index) {
     return aimed(index) && !readings_.all[index].marginal;
   });
+  const auto went_well_before = [&](int index) {
+    const Reading& again = readings_.all[index];
+    return aimed(index) && !again.marginal &&
+           std::ranges::any_of(candidate.contradicts, [&](int other) {
+             return other < index && !readings_.all[other].marginal &&
+                    readings_.all[other].path == again.path;
+           });
+  };
+  if (!candidate.suspect.is_wide() && std::ranges::any_of(candidate.contradicts, went_well_before))
+    return true;
   return (good >= 2 && good > bad) || (clearly_good >= 2 && kBadForEachGood * clearly_good > bad);
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "orchestrator/search/partners.h"
+#include "orchestrator/search/witnesses.h"
 
 namespace culprit::search {
 namespace {
@@ -29,6 +30,9 @@ class PoolBuilder {
       job_settings_ = job_settings_ || suspect->reach == Reach::job_settings;
     for (const Suspect* suspect : suspects) around(*suspect);
     repeats();
+    for (const Path& path : alibis_of(case_, analysis_.readings)) {
+      if (!is_fruitless(path)) pool_.push_back(path);
+    }
     return std::move(pool_);
   }
 

@@ -42,7 +42,7 @@ bool needs_every_hop(const Analysis& analysis) {
     if (!analysis.readings.all[open.bad[0]].path.between_nodes()) continue;
     const bool one_node =
         open.suspect.kind == CulpritKind::nic || open.suspect.kind == CulpritKind::node;
-    if (!one_node || open.contradicted > 0 || ++in_the_network > 1) return true;
+    if (!one_node || !open.contradicts.empty() || ++in_the_network > 1) return true;
   }
   return false;
 }

@@ -73,7 +73,7 @@ std::vector<Ruling> rule_on_cases(const Analysis& analysis) {
       const Reading& reading = analysis.readings.all[index];
       return reading.stage == Stage::confirm && reading.outcome != Outcome::unsteady;
     });
-    if (open.odds > 0 || (slow_again > 2 && open.contradicted == 0))
+    if (open.odds > 0 || (slow_again > 2 && open.contradicts.empty()))
       rulings.push_back(rule_on(analysis, open, empty_round));
   }
   return rulings;

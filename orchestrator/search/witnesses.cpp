@@ -5,13 +5,23 @@
 namespace culprit::search {
 namespace {
 
-enum Requirement { sending, receiving, fresh_pair, quiet_repeat };
-constexpr std::array kWitnessesNeeded{2, 2, 2, 1};  // by Requirement
+enum Requirement { sending, receiving, fresh_pair, quiet_repeat, alibi };
+constexpr std::array kWitnessesNeeded{2, 2, 2, 1, 1};  // by Requirement
 
 }  // namespace
 
+std::vector<Path> alibis_of(const Case& open, const Readings& readings) {
+  std::vector<Path> alibis;
+  if (open.suspect.intermittent || open.suspect.is_wide()) return alibis;
+  for (const int index : open.contradicts) {
+    const Reading& reading = readings.all[index];
+    if (reading.stage != Stage::confirm && !reading.marginal) alibis.push_back(reading.path);
+  }
+  return alibis;
+}
+
 Witnesses::Witnesses(const Analysis& analysis, const Case& open)
-    : analysis_(analysis), case_(open) {
+    : analysis_(analysis), case_(open), alibis_(alibis_of(open, analysis.readings)) {
   const auto hear = [&](int index) {
     const Reading& reading = analysis.readings.all[index];
     if (reading.stage == Stage::confirm && reading.outcome != Outcome::unjudged) add(reading.path);
@@ -24,6 +34,7 @@ Witnesses::Witnesses(const Analysis& analysis, const Case& open)
 }
 
 std::optional<Witnesses::Testimony> Witnesses::testimony_of(const Path& path) const {
+  if (std::ranges::count(alibis_, path) > 0) return Testimony{alibi, {}};
   Suspect suspect = case_.suspect;
   suspect.direction = Direction::both;
   if (suspect.kind == CulpritKind::link ||

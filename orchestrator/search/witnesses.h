@@ -12,6 +12,7 @@ namespace culprit::search {
 //   a port or a node    writes with two partners, in each direction
 //   an uplink           two pairs across it that had not met
 //   a rail or a fleet   two pairs that had not met, and one of the slow trials again, by itself
+//   a steady fault      any trial of the screening that it failed to spoil, again
 class Witnesses {
  public:
   Witnesses(const Analysis& analysis, const Case& open);
@@ -25,7 +26,11 @@ class Witnesses {
 
   const Analysis& analysis_;
   const Case& case_;
+  std::vector<Path> alibis_;
   std::set<Testimony> heard_;
 };
+
+// The trials of the screening that went well although the case's fault is said to be steady.
+std::vector<Path> alibis_of(const Case& open, const Readings& readings);
 
 }  // namespace culprit::search

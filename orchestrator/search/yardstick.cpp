@@ -49,6 +49,7 @@ void Peers::add(const Result& result, Bandwidth ceiling) {
   const Bandwidth typical = median(result.samples);
   if (typical <= Bandwidth()) return;
   efficiencies.push_back(typical / ceiling);
+  if (drops(speed_of(result))) return;
   swings.push_back(quantile(result.samples, 0.75) / typical -
                    quantile(result.samples, 0.25) / typical);
 }

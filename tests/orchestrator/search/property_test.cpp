@@ -1,0 +1,178 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <random>
+
+#include "common/text.h"
+#include "tests/orchestrator/search/simulation.h"
+
+namespace culprit {
+namespace {
+
+// Draws clusters and faults as YAML, so that `culprit simulate` can replay a failure.
+class Dealer {
+ public:
+  explicit Dealer(std::uint32_t seed) : random_(seed) {
+    nodes_ = pick({12, 13, 16, 27, 40, 64});
+    rails_ = pick({2, 4, 8});
+    leaf_ = nodes_ < 16 ? 4 : pick({4, 5, nodes_ / 4});
+    cluster_ =
+        fmt::format("seed: {}\nnodes: {}\nrails: {}\nleaf: {}\n", seed, nodes_, rails_, leaf_);
+    cluster_ += fmt::format("link-rate: {}G\n", pick({200, 400, 800}));
+    cluster_ += fmt::format("efficiency: {}\n", between(0.88, 0.96));
+    cluster_ += fmt::format("noise: {}\n", pick({0.015, 0.015, 0.03}));
+    cluster_ += fmt::format("dips: {}\n", pick({0.005, 0.005, 0.02}));
+    for (const char* key : {"rail-only", "topology-known"})
+      cluster_ += fmt::format("{}: {}\n", key, pick({true, false}));
+    cluster_ += fmt::format("oversubscription: {}\n", pick({1, 1, 2}));
+  }
+
+  std::string scenario(const std::string& sort) {
+    std::string yaml = cluster_ + "faults:\n";
+    if (sort != "several") return sort == "healthy" ? yaml : yaml + fault(sort, below(nodes_));
+    std::set<int> nodes;
+    for (const auto wanted = static_cast<std::size_t>(2 + below(std::max(1, nodes_ / 8)));
+         nodes.size() < wanted;)
+      nodes.insert(below(nodes_));
+    for (const int node : nodes)
+      yaml +=
+          fault(pick({"nic", "one_way", "dead", "gpudirect", "collective", "rank", "data"}), node);
+    return yaml;
+  }
+
+ private:
+  int below(int limit) { return static_cast<int>(random_() % limit); }
+  double between(double least, double most) { return least + (most - least) * below(101) / 100; }
+  template <typename Value>
+  Value pick(std::initializer_list<Value> choices) {
+    return choices.begin()[below(static_cast<int>(choices.size()))];
+  }
+
+  std::string fault(const std::string& sort, int node) {
+    const double factor = between(0.3, 0.7);
+    const int rail = below(rails_);
+    const std::string at = fmt::format("node: n{}", node + 1);
+    const std::string nic = fmt::format("kind: nic, {}, rail: {}", at, rail);
+    std::string keys = fmt::format("kind: node, {}, layer: {}", at, sort);
+    if (is_one_of(sort, {"nic", "dead", "mild"})) keys = nic;
+    if (sort == "one_way") keys = fmt::format("{}, direction: {}", nic, pick({"tx", "rx"}));
+    if (sort == "flaky") keys = nic + ", duty: 0.4";
+    if (sort == "rank") keys = fmt::format("kind: rank, {}, local-rank: {}", at, below(8));
+    if (sort == "compute")
+      keys = fmt::format("kind: rank, {}, local-rank: {}, layer: compute", at, below(8));
+    if (sort == "link")
+      keys = fmt::format("kind: link, {}, peer: n{}, rail: {}", at, (node + 1) % nodes_ + 1, rail);
+    if (sort == "uplink") keys = fmt::format("kind: uplink, leaf: {}", below(3));
+    if (sort == "uplink_rail")
+      keys = fmt::format("kind: uplink, leaf: {}, rail: {}", below(3), rail);
+    if (sort == "rail") keys = fmt::format("kind: rail, rail: {}", rail);
+    if (sort == "fleet")
+      keys = fmt::format("kind: fleet, layer: {}", pick({"network", "gpudirect", "collective"}));
+    return fmt::format("  - {{{}, factor: {}}}\n", keys,
+                       sort == "dead" ? 0 : (sort == "mild" ? 0.85 : factor));
+  }
+
+  std::mt19937 random_;
+  int nodes_;
+  int rails_;
+  int leaf_;
+  std::string cluster_;
+};
+
+// SEARCH_SEEDS=1000 looks much further than there is time for on every change.
+std::uint32_t seeds_to_try() {
+  const char* wanted = std::getenv("SEARCH_SEEDS");
+  return wanted == nullptr ? 12 : parse_integer(wanted).value();
+}
+
+void expect_exact(const std::string& yaml, const SearchSettings& settings) {
+  const Simulation run(yaml, settings);
+  const Verdict verdict = run.scenario.faults.empty() ? Verdict::healthy : Verdict::degraded;
+  EXPECT_TRUE(run.named() == run.planted() && run.diagnosis.verdict == verdict &&
+              run.diagnosis.complete)
+      << yaml << "named " << testing::PrintToString(run.named()) << " in "
+      << run.observations.rounds.size() << " rounds";
+  for (const Culprit& culprit : run.diagnosis.culprits) {
+    EXPECT_GE(culprit.convicted_by.size(), 2U) << yaml;
+    EXPECT_FALSE(culprit.proof.empty()) << yaml;
+  }
+}
+
+class PlantedFaults : public testing::TestWithParam<std::string> {};
+
+TEST_P(PlantedFaults, ComeBack) {
+  for (std::uint32_t seed = 0; seed < seeds_to_try(); ++seed)
+    expect_exact(Dealer(seed).scenario(GetParam()), {});
+}
+
+TEST_P(PlantedFaults, ComeBackByHalves) {
+  for (std::uint32_t seed = 0; seed < seeds_to_try() / 3; ++seed) {
+    expect_exact(Dealer(seed).scenario(GetParam()), {.strategy = Strategy::halves});
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Search, PlantedFaults,
+                         testing::Values("healthy", "nic", "one_way", "dead", "mild", "flaky",
+                                         "network", "gpudirect", "collective", "inside", "data",
+                                         "rank", "compute", "link", "uplink", "uplink_rail", "rail",
+                                         "fleet", "several"),
+                         [](const auto& test) { return test.param; });
+
+TEST(SearchProperties, NamesDoNotMatter) {
+  const auto rename = [](Observations& observations) {
+    std::size_t number = observations.inventory.nodes.size();
+    for (Node& node : observations.inventory.nodes) {
+      node.name = fmt::format("<host {}>", number--);
+      for (Nic& nic : node.nics) nic.name = fmt::format("port{}", number + 9 - nic.rail);
+    }
+  };
+  for (std::uint32_t seed = 0; seed < seeds_to_try(); ++seed) {
+    const std::string yaml = Dealer(seed).scenario("several");
+    const Simulation plain(yaml);
+    const Simulation renamed(yaml, {}, {.before = rename});
+    const auto same = [](const Culprit& a, const Culprit& b) {
+      return a.kind == b.kind && a.node == b.node && a.rail == b.rail &&
+             a.convicted_by == b.convicted_by;
+    };
+    EXPECT_TRUE(std::ranges::equal(plain.diagnosis.culprits, renamed.diagnosis.culprits, same))
+        << yaml;
+  }
+}
+
+TEST(SearchProperties, EndsWhateverTheResults) {
+  for (std::uint32_t seed = 0; seed < seeds_to_try(); ++seed) {
+    std::mt19937 random(seed);
+    const auto scramble = [&](const Trial& /*trial*/, Result& result) {
+      if (random() % 4 == 0) result = {.status = static_cast<Status>(1 + random() % 4)};
+      result.host_limited = random() % 8 == 0;
+      for (Bandwidth& sample : result.samples)
+        sample = sample * (random() % 3 == 0 ? (random() % 200) / 100.0 : 1);
+    };
+    const Simulation run(fmt::format("nodes: {}\nrails: {}\ngpus: {}\nrate-known: {}",
+                                     1 + seed % 11, 1 + seed % 3, seed % 4, seed % 5 != 0),
+                         {.strategy = static_cast<Strategy>(seed % 2), .survey = seed % 3 == 0},
+                         {.result = scramble});
+    EXPECT_LE(run.observations.rounds.size(), 120U);
+  }
+}
+
+TEST(SearchProperties, ARunCutShortIsNeverHealthyAndAccusesNoInnocent) {
+  for (std::uint32_t seed = 0; seed < seeds_to_try(); ++seed) {
+    const std::string yaml = Dealer(seed).scenario(seed % 2 == 0 ? "several" : "healthy");
+    Simulation run(yaml);
+    while (!run.observations.rounds.empty()) {
+      run.observations.rounds.pop_back();
+      run.diagnosis = judge(run.observations);
+      EXPECT_NE(run.diagnosis.verdict, Verdict::healthy) << yaml;
+      EXPECT_FALSE(run.diagnosis.complete) << yaml;
+      for (const Culprit& culprit : run.diagnosis.culprits) {
+        EXPECT_EQ(std::ranges::count(run.scenario.faults, culprit.node, &Fault::node), 1)
+            << yaml << culprit.title;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace culprit
