@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/text.h"
+#include "workers/agent/hostfile_name.h"
 #include "workers/inspect/system_files.h"
 
 namespace culprit {
@@ -16,6 +17,9 @@ Identity own_identity() {
   utsname system{};
   ::uname(&system);
   Identity identity{.name = printable(system.nodename), .host_name = printable(system.nodename)};
+  if (const std::string listed = hostfile_name(identity.host_name); !listed.empty()) {
+    identity.name = printable(listed);
+  }
   if (const char* name = std::getenv("SLURMD_NODENAME")) identity.name = printable(name);
 
   // Cloned machines share a host name, and containers with NICs of their own share a kernel.

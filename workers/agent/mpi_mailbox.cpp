@@ -1,5 +1,6 @@
 #include "workers/agent/mpi_mailbox.h"
 
+#include <dlfcn.h>
 #include <mpi.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -55,6 +56,13 @@ class SocketAlarm {
   UniqueFd epoll_;
 };
 
+// When a peer dies, Open MPI 4 prints a warning through its daemon and waits until that is done.
+// The daemon is then busy ending the job, so the wait would last until this rank is killed. The
+// parameter orte_execute_quiet would do the same, but also hide why MPI_Init failed.
+void stop_blocking_warnings() {
+  if (auto* quiet = static_cast<bool*>(::dlsym(RTLD_DEFAULT, "orte_execute_quiet"))) *quiet = true;
+}
+
 class MpiMailbox : public Mailbox {
  public:
   MpiMailbox() {
@@ -62,6 +70,7 @@ class MpiMailbox : public Mailbox {
     if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) {
       throw CannotRun("MPI could not start");
     }
+    stop_blocking_warnings();
     // A send to a dead rank shows as its silence, which the coordinator knows how to name.
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
