@@ -49,7 +49,6 @@ enum class EventKind {
   launch_error,
   timeout,
   absent_ranks,
-  wrong_results,
   tensor_parallel_split,
   shared_memory_error,
   nccl_failure,  // with no cause given

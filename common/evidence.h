@@ -32,7 +32,7 @@ using Counters = std::map<std::string, std::uint64_t>;
 enum class PortState { unknown, down, waiting, active };
 enum class LinkLayer { unknown, infiniband, ethernet };
 // `aside` is a storage, management or spare port.
-enum class Role { unknown, data, aside };
+enum class PortRole { unknown, data, aside };
 // Between a GPU and a NIC, in the terms of `nvidia-smi topo -m`.
 enum class Distance { pix, pxb, phb, node, sys };
 
@@ -53,7 +53,7 @@ struct PortEvidence {
   std::string name;  // as Nic::name; empty for counters pasted without one
   std::string where;
   bool rdma = true;
-  Role role = Role::unknown;
+  PortRole role = PortRole::unknown;
   std::optional<int> rail;
   std::optional<int> gpu;  // the one that it serves
   PortState state = PortState::unknown;
@@ -100,6 +100,9 @@ constexpr std::uint64_t kSoftwareThermal = 0x20;
 constexpr std::uint64_t kHardwareThermal = 0x40;
 constexpr std::uint64_t kPowerBrake = 0x80;
 }  // namespace clock_reason
+
+// A GPU that works less than this may rest its clocks and its link between kernels.
+constexpr int kLoadedPercent = 50;
 
 struct GpuEvidence {
   std::optional<int> index;  // its place in PCI order
@@ -157,6 +160,7 @@ struct NcclEvidence {
   std::vector<NcclDeviceList> lists;  // the different ones that its processes printed
   std::vector<ChannelUse> uses;
   std::set<int> gpus;  // that its processes ran on
+  int processes = 0;
   int local_ranks = 0;
   int channels = 0;  // of the widest communicator
 };
@@ -180,7 +184,7 @@ namespace trait {
 constexpr const char* kNccl = "NCCL";
 constexpr const char* kDriver = "NVIDIA driver";
 constexpr const char* kCuda = "CUDA driver";
-constexpr const char* kPlugin = "network plugin";  // its file, or "none"
+constexpr const char* kPlugin = "network plugin";  // "loaded" or "none"
 constexpr const char* kPluginVersion = "network plugin's version";
 constexpr const char* kNetwork = "network";      // that NCCL chose
 constexpr const char* kBootstrap = "bootstrap";  // eth0:10.0.0.1
@@ -189,6 +193,7 @@ constexpr const char* kPeerMemory = "peer memory";
 constexpr const char* kDmaBuf = "dma-buf";
 constexpr const char* kVerbsDevices = "verbs devices";  // can the job open them?
 constexpr const char* kFabricManager = "Fabric Manager";
+constexpr const char* kKernelLog = "kernel log";  // could it be read?
 constexpr const char* kVirtualMachine = "virtual machine";
 constexpr const char* kBoundCpus = "bound CPUs";      // which a process can change
 constexpr const char* kAllowedCpus = "allowed CPUs";  // which it cannot
@@ -198,7 +203,7 @@ constexpr const char* kTopologyGpu = "topology file GPU";  // the PCI addresses 
 constexpr const char* kTopologyNic = "topology file NIC";
 }  // namespace trait
 
-struct SweepRow {
+struct TableRow {
   Bytes size;
   std::string series;  // the type and operation
   Bandwidth algbw;
@@ -207,13 +212,13 @@ struct SweepRow {
 };
 
 // A table of nccl-tests.
-struct Sweep {
+struct SweepTable {
   std::string where;
   std::string collective;
   std::string gpu_model;
   std::map<int, std::string> hosts;  // by rank
   int copies = 0;                    // how many processes began it as rank 0
-  std::vector<SweepRow> rows;
+  std::vector<TableRow> rows;
   bool failed_check = false;
 };
 
@@ -241,7 +246,7 @@ struct Crossing {
   std::string to_device;
 };
 
-struct Communicator {
+struct UnfinishedStart {
   std::string where;
   int size = 0;
   std::map<int, std::string> unfinished;  // the ranks that began, and their nodes
@@ -251,7 +256,7 @@ struct Communicator {
 // What PyTorch's watchdog said for one rank.
 struct Stall {
   std::string where;
-  std::string node;
+  std::string time;
   int rank = 0;
   std::string group;
   std::string operation;
@@ -268,11 +273,11 @@ struct JobEvidence {
   bool nvlink_between_nodes = false;
   bool any_rank_ready = false;
   std::map<int, std::string> hosts;  // by rank, in the widest communicator
-  std::vector<Sweep> sweeps;
+  std::vector<SweepTable> sweeps;
   std::vector<WriteTest> writes;
   std::vector<Crossing> crossings;  // the first few
   int crossing_count = 0;
-  std::vector<Communicator> unfinished;
+  std::vector<UnfinishedStart> unfinished;
   std::vector<Stall> stalls;  // in the order seen
 };
 

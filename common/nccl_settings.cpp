@@ -1,5 +1,7 @@
 #include "common/nccl_settings.h"
 
+#include <fmt/core.h>
+
 #include <cstdlib>
 #include <fstream>
 
@@ -25,8 +27,19 @@ std::string users_nccl_conf() {
 
 std::optional<std::string> nccl_setting(const std::string& name) {
   if (const char* value = std::getenv(name.c_str())) return value;
-  if (auto value = setting_in_file(users_nccl_conf(), name)) return value;
-  return setting_in_file("/etc/nccl.conf", name);
+  for (const std::string& path : nccl_conf_files()) {
+    if (auto value = setting_in_file(path, name)) return value;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> nccl_conf_files() {
+  return {users_nccl_conf(), "/etc/nccl.conf"};
+}
+
+std::string format_nccl_version(int code) {
+  const int major = code < 10000 ? 1000 : 10000;  // the scheme changed with 2.9
+  return fmt::format("{}.{}.{}", code / major, code % major / 100, code % 100);
 }
 
 std::optional<long> nccl_number(const std::string& name) {
@@ -34,6 +47,12 @@ std::optional<long> nccl_number(const std::string& name) {
   char* end = nullptr;
   const long value = std::strtol(text.c_str(), &end, 0);
   return end == text.c_str() ? std::nullopt : std::optional(value);
+}
+
+bool is_nccl_setting(std::string_view name) {
+  constexpr std::string_view kCapitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+  return (name.starts_with("NCCL_") || name == "CUDA_LAUNCH_BLOCKING") &&
+         name.find_first_not_of(kCapitals) == std::string_view::npos;
 }
 
 }  // namespace culprit

@@ -2,6 +2,8 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace culprit {
 
@@ -11,5 +13,14 @@ std::optional<std::string> nccl_setting(const std::string& name);
 
 // The same as a number, which may be written in hexadecimal. Like NCCL, it ignores what is none.
 std::optional<long> nccl_number(const std::string& name);
+
+// The files that NCCL reads after the environment, in its order.
+std::vector<std::string> nccl_conf_files();
+
+// "2.28.9", from what ncclGetVersion gives.
+std::string format_nccl_version(int code);
+
+// Whether a variable is one that changes what NCCL does.
+bool is_nccl_setting(std::string_view name);
 
 }  // namespace culprit

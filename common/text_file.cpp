@@ -12,9 +12,7 @@
 #include "common/unique_fd.h"
 
 namespace culprit {
-namespace {
 
-// Characters beyond U+FFFF come out as '?'. No name or number that we read has one.
 std::string utf16_to_utf8(std::string_view bytes, bool big_endian) {
   std::string text;
   for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
@@ -34,8 +32,6 @@ std::string utf16_to_utf8(std::string_view bytes, bool big_endian) {
   }
   return text;
 }
-
-}  // namespace
 
 std::string plain_text(std::string_view saved) {
   using Replacement = std::pair<std::string_view, std::string_view>;

@@ -8,6 +8,9 @@
 
 namespace culprit {
 
+// Characters beyond U+FFFF come out as '?'. No name or number that we read has one.
+std::string utf16_to_utf8(std::string_view bytes, bool big_endian);
+
 // Text as an editor may have saved it, made plain: UTF-8, no byte-order mark, '\n' at line ends,
 // and ordinary spaces in place of those that pasting from a web page leaves.
 std::string plain_text(std::string_view saved);

@@ -29,7 +29,8 @@ LinkMeter::LinkMeter(const LinkLoad& load, Bytes total, Clock::time_point start)
 }
 
 Bandwidth LinkMeter::between(const Mark& from, const Mark& to) {
-  return to.time > from.time ? Bytes{to.delivered - from.delivered} / Seconds(to.time - from.time) : Bandwidth();
+  return to.time > from.time ? Bytes{to.delivered - from.delivered} / Seconds(to.time - from.time)
+                             : Bandwidth();
 }
 
 // Both edges lie on deliveries, so a slow link's large messages are not cut in two.
@@ -47,7 +48,9 @@ bool LinkMeter::record(Clock::time_point now, std::uint64_t delivered) {
 
 LinkRate LinkMeter::rate() const {
   const Bandwidth average = between(first_, last_);
-  return {.iterations = std::min(last_.delivered - first_.delivered, load_.duration ? last_.delivered : total_.count) / load_.message.count,
+  return {.iterations = std::min(last_.delivered - first_.delivered,
+                                 load_.duration ? last_.delivered : total_.count) /
+                        load_.message.count,
           .peak = load_.duration ? Bandwidth() : std::max(peak_, average),
           .average = average};
 }
@@ -68,7 +71,8 @@ LinkRate run_writes(const WriteEnd& end, const LinkLoad& load, Seconds patience)
       progress = Clock::now();
       posts = posts && meter.record(progress, delivered += bytes);
     } else if (++idle_polls % kIdlePollsForALook == 0 && Clock::now() - progress > patience) {
-      fail(Status::timeout, "no write on {} has completed for {:g} s. Check both ports and the path.",
+      fail(Status::timeout,
+           "no write on {} has completed for {:g} s. Check both ports and the path.",
            end.port().name(), patience.count());
     }
   }
@@ -78,7 +82,8 @@ LinkRate run_writes(const WriteEnd& end, const LinkLoad& load, Seconds patience)
 LinkRate run_reads(Pipe& pipe, const Secret& secret, const LinkLoad& load, Deadline deadline) {
   const Bytes total = std::max(Bytes{load.iterations * load.message.count}, kShortestStream);
   LinkMeter meter(load, total, Clock::now());
-  read_checked(pipe, secret, deadline, [&](Clock::time_point now) { return meter.record(now, pipe.arrived()); });
+  read_checked(pipe, secret, deadline,
+               [&](Clock::time_point now) { return meter.record(now, pipe.arrived()); });
   return meter.rate();
 }
 

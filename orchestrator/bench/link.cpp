@@ -19,7 +19,8 @@ using LinkPrinter = std::function<void(std::string_view)>;
 
 // The flags that shape both ends.
 std::string shared_flags(const LinkOptions& options) {
-  return fmt::format("{} -q {}{}", options.all_sizes ? "-a" : fmt::format("-s {}", options.size.count),
+  return fmt::format("{} -q {}{}",
+                     options.all_sizes ? "-a" : fmt::format("-s {}", options.size.count),
                      options.queue_pairs, options.both_ways ? " -b" : "");
 }
 
@@ -37,7 +38,8 @@ LinkRate add_rate(const LinkRate& own, const std::string& text) {
 }
 
 // A rank that is neither end has no `end`, and only keeps in step.
-void run_link_end(const LinkOptions& options, LinkEnd* end, LinkChannel& channel, const LinkPrinter& print) {
+void run_link_end(const LinkOptions& options, LinkEnd* end, LinkChannel& channel,
+                  const LinkPrinter& print) {
   const auto trade = [&](const std::function<std::string()>& step) {
     return channel.trade([&] { return end != nullptr ? step() : ""; });
   };
@@ -46,7 +48,8 @@ void run_link_end(const LinkOptions& options, LinkEnd* end, LinkChannel& channel
   };
   const std::string flags = trade([&] { return shared_flags(options); });
   if (end != nullptr && flags != shared_flags(options)) {
-    end_at_once(BadInput(fmt::format("this end has {}, and the other {}. Give both the same", shared_flags(options), quote(flags))));
+    end_at_once(BadInput(fmt::format("this end has {}, and the other {}. Give both the same",
+                                     shared_flags(options), quote(flags))));
   }
   const std::string offer = trade([&] { return end->offer(); });
   LinkBanner banner;
@@ -79,20 +82,27 @@ int server_rank(const Ranks& ranks) {
     if (machines.insert(ranks.identities()[rank].machine).second && rank > 0) server = rank;
   }
   if (machines.size() <= 2) return server;
-  throw BadInput(fmt::format("`culprit link` tests two hosts, and was started on {}. Choose two with `mpirun -H A,B`", machines.size()));
+  throw BadInput(fmt::format(
+      "`culprit link` tests two hosts, and was started on {}. Choose two with `mpirun -H A,B`",
+      machines.size()));
 }
 
 ExitStatus link_ranks(const Ranks& ranks, const LinkOptions& options, const LinkPrinter& print) {
   int server = 0;
   std::unique_ptr<LinkEnd> end;
   ranks.together([&] {
-    if (!options.server.empty()) throw BadInput("under a launcher `culprit link` takes no server's name: rank 0 writes to the other host");
+    if (!options.server.empty())
+      throw BadInput(
+          "under a launcher `culprit link` takes no server's name: rank 0 writes to the other "
+          "host");
     server = server_rank(ranks);
-    if (ranks.rank() == 0 || ranks.rank() == server) end = open_link_end(options, ranks.rank() == 0);
+    if (ranks.rank() == 0 || ranks.rank() == server)
+      end = open_link_end(options, ranks.rank() == 0);
     return "";
   });
   const bool is_client = ranks.rank() == 0;
-  run_link_end(options, end.get(), *open_rank_channel(ranks, is_client ? server : 0), is_client ? print : nullptr);
+  run_link_end(options, end.get(), *open_rank_channel(ranks, is_client ? server : 0),
+               is_client ? print : nullptr);
   return ExitStatus::ok;
 }
 
@@ -104,17 +114,20 @@ std::vector<LinkLoad> LinkOptions::loads() const {
   constexpr std::uint32_t kModeration = 100;
   const auto load_of = [this](Bytes message) {
     const std::uint32_t usual = message > kLargestModerated ? 1 : kModeration;
-    return LinkLoad{message, iterations, duration, std::min<std::uint32_t>(writes_per_completion.value_or(usual), depth)};
+    return LinkLoad{message, iterations, duration,
+                    std::min<std::uint32_t>(writes_per_completion.value_or(usual), depth)};
   };
   if (!all_sizes) return {load_of(size)};
   std::vector<LinkLoad> all;
-  for (Bytes message{2}; message <= Bytes::mib(8); message.count *= 2) all.push_back(load_of(message));
+  for (Bytes message{2}; message <= Bytes::mib(8); message.count *= 2)
+    all.push_back(load_of(message));
   return all;
 }
 
 ExitStatus run_link(const LinkOptions& options, const LinkPrinter& print) {
   if (launcher_variables().size > 1) {
-    return with_ranks(options.job, [&](const Ranks& ranks) { return link_ranks(ranks, options, print); });
+    return with_ranks(options.job,
+                      [&](const Ranks& ranks) { return link_ranks(ranks, options, print); });
   }
   try {
     // The device first, so that a server without one does not wait for a client.

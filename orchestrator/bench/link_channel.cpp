@@ -51,7 +51,8 @@ class TcpChannel final : public LinkChannel {
     }
     const Json reply = Json::parse(receive_line(), nullptr, false);
     if (reply.contains("value") && reply["value"].is_string()) return reply["value"];
-    if (!reply.contains("error") || !reply["error"].is_string()) throw CannotRun("the other end is not `culprit link`");
+    if (!reply.contains("error") || !reply["error"].is_string())
+      throw CannotRun("the other end is not `culprit link`");
     const bool wrong = reply.contains("wrong") && reply["wrong"] == true;
     throw Error(wrong ? ExitStatus::degraded : ExitStatus::cannot_run,
                 "at the other end: " + printable(reply["error"].get<std::string>()));
@@ -97,7 +98,8 @@ class RankChannel final : public LinkChannel {
 std::unique_ptr<LinkChannel> open_tcp_channel(const std::string& server, std::uint16_t port) {
   if (server.empty()) return std::make_unique<TcpChannel>(await_client(port));
   try {
-    return std::make_unique<TcpChannel>(connect_tcp({}, server, port, {kLinkGreeting}, deadline_in(kLinkConnectPatience)));
+    return std::make_unique<TcpChannel>(
+        connect_tcp({}, server, port, {kLinkGreeting}, deadline_in(kLinkConnectPatience)));
   } catch (const MeasurementFailure& failure) {
     throw CannotRun(fmt::format("{} Start `culprit link` on the server first.", failure.what()));
   }

@@ -79,7 +79,8 @@ class TcpEnd final : public LinkEnd {
  public:
   TcpEnd(const LinkOptions& options, const std::string& nic, bool is_client) : nic_(nic) {
     if (options.all_sizes || options.queue_pairs > 1 || options.gpu) {
-      throw BadInput(fmt::format("-a, -q and --use_cuda need an RDMA device, and {} is tested with one TCP stream", nic));
+      throw BadInput(fmt::format(
+          "-a, -q and --use_cuda need an RDMA device, and {} is tested with one TCP stream", nic));
     }
     const auto open = [&](bool sends) {
       return open_tcp_pipe(nic, options.job.control.ports, {kLinkSecret},
@@ -94,14 +95,22 @@ class TcpEnd final : public LinkEnd {
   LinkBanner connect(const std::string& offer) override {
     if (out_) out_->connect("", offer, deadline_in(kLinkPatience));
     if (in_) in_->connect(offer, "", deadline_in(kLinkPatience));
-    const auto host_in = [](const std::string& text) { return printable(text.substr(0, text.find(' '))); };
-    return {.device = nic_, .link_type = "Ethernet", .rdma = false, .local = host_in(this->offer()), .remote = host_in(offer)};
+    const auto host_in = [](const std::string& text) {
+      return printable(text.substr(0, text.find(' ')));
+    };
+    return {.device = nic_,
+            .link_type = "Ethernet",
+            .rdma = false,
+            .local = host_in(this->offer()),
+            .remote = host_in(offer)};
   }
 
   LinkRate run(const LinkLoad& load) override {
     // Time enough for the whole stream at 1 Mb/s.
-    const Seconds expected = load.duration.value_or(Bytes{load.iterations * load.message.count} / Bandwidth::from_gbits(0.001));
-    const Deadline deadline = deadline_in(std::min<Seconds>(expected, std::chrono::days(2)) + kLinkPatience);
+    const Seconds expected = load.duration.value_or(Bytes{load.iterations * load.message.count} /
+                                                    Bandwidth::from_gbits(0.001));
+    const Deadline deadline =
+        deadline_in(std::min<Seconds>(expected, std::chrono::days(2)) + kLinkPatience);
     auto writer = std::async(std::launch::async, [&] {
       if (out_) write_over_tcp(*out_, {kLinkSecret}, deadline);
     });
@@ -122,15 +131,18 @@ class TcpEnd final : public LinkEnd {
 
 std::unique_ptr<LinkEnd> open_link_end(const LinkOptions& options, bool is_client) {
   std::string device;
-  if (!options.devices.empty()) device = is_client ? options.devices.front() : options.devices.back();
+  if (!options.devices.empty())
+    device = is_client ? options.devices.front() : options.devices.back();
   const RdmaName name = parse_rdma_name(device);
   const bool is_rdma = ::access(("/sys/class/infiniband/" + name.device).c_str(), F_OK) == 0;
-  if (!is_rdma && ::if_nametoindex(device.c_str()) != 0) return std::make_unique<TcpEnd>(options, device, is_client);
+  if (!is_rdma && ::if_nametoindex(device.c_str()) != 0)
+    return std::make_unique<TcpEnd>(options, device, is_client);
   try {
     return std::make_unique<VerbsEnd>(options, name, is_client);
   } catch (const MeasurementFailure& failure) {
     if (::access("/dev/infiniband", F_OK) == 0 || options.gpu) throw;
-    throw CannotRun(fmt::format("{} To test a plain NIC over TCP, name it with -d.", failure.what()));
+    throw CannotRun(
+        fmt::format("{} To test a plain NIC over TCP, name it with -d.", failure.what()));
   }
 }
 

@@ -31,9 +31,11 @@ std::string link_address(const RdmaAddress& address) {
 
 std::string link_heading(const LinkOptions& options, const LinkBanner& banner) {
   std::string text = link_footer();
-  text += fmt::format("{:20}{}_Write {}BW Test\n", "", banner.rdma ? "RDMA" : "TCP", options.both_ways ? "Bidirectional " : "");
+  text += fmt::format("{:20}{}_Write {}BW Test\n", "", banner.rdma ? "RDMA" : "TCP",
+                      options.both_ways ? "Bidirectional " : "");
   text += fmt::format(" Dual-port       : OFF\t\tDevice         : {}\n", banner.device);
-  text += fmt::format(" Number of qps   : {}\t\tTransport type : {}\n", options.queue_pairs, banner.rdma ? "IB" : "TCP");
+  text += fmt::format(" Number of qps   : {}\t\tTransport type : {}\n", options.queue_pairs,
+                      banner.rdma ? "IB" : "TCP");
   if (banner.rdma) {
     text += fmt::format(
         " Connection type : RC\t\tUsing SRQ      : OFF\n TX depth        : {}\n"
@@ -46,23 +48,25 @@ std::string link_heading(const LinkOptions& options, const LinkBanner& banner) {
   return text + fmt::format(
                     "{0} local address: {1}\n remote address: {2}\n{0}"
                     " #bytes     #iterations    BW peak[{3}]    BW average[{3}]   MsgRate[Mpps]\n",
-                    link_footer(), banner.local, banner.remote, options.in_gbits ? "Gb/sec" : "MB/sec");
+                    link_footer(), banner.local, banner.remote,
+                    options.in_gbits ? "Gb/sec" : "MB/sec");
 }
 
 std::string link_line(const LinkOptions& options, const LinkRow& row) {
   // perftest too prints more digits for a figure that two would hide.
   const double average = in_table_unit(options, row.rate.average);
   const int decimals = options.in_gbits && average < 1 ? 6 : 2;
-  return fmt::format(" {:<7}    {:<10}       {:<7.{}f}            {:<7.{}f}\t\t   {:<7.6f}\n", row.size.count,
-                     row.rate.iterations, in_table_unit(options, row.rate.peak), decimals, average, decimals,
-                     million_messages_a_second(row));
+  return fmt::format(" {:<7}    {:<10}       {:<7.{}f}            {:<7.{}f}\t\t   {:<7.6f}\n",
+                     row.size.count, row.rate.iterations, in_table_unit(options, row.rate.peak),
+                     decimals, average, decimals, million_messages_a_second(row));
 }
 
 std::string link_footer() {
   return std::string(87, '-') + '\n';
 }
 
-std::string link_json(const LinkOptions& options, const LinkBanner& banner, const std::vector<LinkRow>& rows) {
+std::string link_json(const LinkOptions& options, const LinkBanner& banner,
+                      const std::vector<LinkRow>& rows) {
   Json table = Json::array();
   for (const LinkRow& row : rows) {
     table.push_back({{"bytes", row.size.count},

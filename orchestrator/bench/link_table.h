@@ -13,6 +13,7 @@ std::string link_heading(const LinkOptions& options, const LinkBanner& banner);
 std::string link_line(const LinkOptions& options, const LinkRow& row);
 std::string link_footer();
 
-std::string link_json(const LinkOptions& options, const LinkBanner& banner, const std::vector<LinkRow>& rows);
+std::string link_json(const LinkOptions& options, const LinkBanner& banner,
+                      const std::vector<LinkRow>& rows);
 
 }  // namespace culprit

@@ -25,7 +25,8 @@ void await(MPI_Request& request) {
     if (MPI_Test(&request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS) {
       end_at_once(CutShort("MPI has lost a rank"));
     }
-    if (done == 0) std::this_thread::sleep_for(std::min(Seconds(Clock::now() - start) / 8, kLongestNap));
+    if (done == 0)
+      std::this_thread::sleep_for(std::min(Seconds(Clock::now() - start) / 8, kLongestNap));
   }
 }
 
@@ -78,17 +79,20 @@ std::vector<std::string> Ranks::together(const std::function<std::string()>& ste
     own = reply_for(as_error(failure));
   }
   std::vector<std::string> replies = gather(own);
-  const auto failed = std::ranges::find_if(replies, [](const std::string& reply) { return reply[0] != '0'; });
+  const auto failed =
+      std::ranges::find_if(replies, [](const std::string& reply) { return reply[0] != '0'; });
   if (failed == replies.end()) {
     for (std::string& reply : replies) reply.erase(0, 1);
     return replies;
   }
   const bool everywhere = std::ranges::count(replies, *failed) == size();
-  throw SharedError(static_cast<ExitStatus>((*failed)[0] - '0'),
-              (everywhere ? "" : identities_[failed - replies.begin()].name + ": ") + failed->substr(1));
+  throw SharedError(
+      static_cast<ExitStatus>((*failed)[0] - '0'),
+      (everywhere ? "" : identities_[failed - replies.begin()].name + ": ") + failed->substr(1));
 }
 
-ExitStatus with_ranks(const JobOptions& options, const std::function<ExitStatus(const Ranks&)>& work) {
+ExitStatus with_ranks(const JobOptions& options,
+                      const std::function<ExitStatus(const Ranks&)>& work) {
   const Ranks ranks(options);
   try {
     return work(ranks);

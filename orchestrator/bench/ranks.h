@@ -32,7 +32,8 @@ class Ranks {
 };
 
 // Starts MPI, runs `work` on every rank, and ends MPI.
-ExitStatus with_ranks(const JobOptions& options, const std::function<ExitStatus(const Ranks&)>& work);
+ExitStatus with_ranks(const JobOptions& options,
+                      const std::function<ExitStatus(const Ranks&)>& work);
 
 // What a command makes of a failed measurement.
 Error as_error(const MeasurementFailure& failure);

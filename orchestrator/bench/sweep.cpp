@@ -49,7 +49,8 @@ class Sweeper {
     SweepRow row{.spec = spec_, .size = layout.bytes, .count = layout.count};
     // Each size may take another algorithm, whose connections are made at its first use.
     runner_.run(layout.bytes, false, options_.warm_ups, deadline);
-    row.halves = {measure_half(layout.bytes, false, deadline), measure_half(layout.bytes, true, deadline)};
+    row.halves = {measure_half(layout.bytes, false, deadline),
+                  measure_half(layout.bytes, true, deadline)};
     return row;
   }
 
@@ -69,7 +70,8 @@ class Sweeper {
 
     std::vector<double> times;
     std::uint64_t wrong = 0;
-    for (const std::string& text : ranks_.gather(fmt::format("{} {}", own_time.count(), own_wrong))) {
+    for (const std::string& text :
+         ranks_.gather(fmt::format("{} {}", own_time.count(), own_wrong))) {
       std::istringstream(text) >> times.emplace_back() >> own_wrong;
       wrong += own_wrong;
     }
@@ -91,10 +93,12 @@ ExitStatus sweep_on(const Ranks& ranks, const SweepOptions& options,
     if (ranks.rank() == 0 && options.format == format) print(text());
   };
   const auto starting = [&](const std::string& what, auto step) {
-    return within(options.job.init_timeout, "--init-timeout", what, [&](Deadline) { return step(); });
+    return within(options.job.init_timeout, "--init-timeout", what,
+                  [&](Deadline) { return step(); });
   };
   Sweep sweep;
-  const auto backend = starting("finding the devices", [&] { return choose_backend(options, ranks, sweep); });
+  const auto backend =
+      starting("finding the devices", [&] { return choose_backend(options, ranks, sweep); });
   const int members = static_cast<int>(sweep.ranks.size());
   ranks.together([&] {
     if (options.root < members) return "";
@@ -107,8 +111,9 @@ ExitStatus sweep_on(const Ranks& ranks, const SweepOptions& options,
     if (sweep.rows.empty()) print_in(Format::text, [&] { return sweep_heading(options, sweep); });
     const Sweeper sweeper(options, ranks, *runner, spec, members);
     for (const Bytes size : sizes) {
-      sweep.rows.push_back(within(options.timeout, "-T", "the run of " + format_size(size),
-                                  [&](Deadline deadline) { return sweeper.measure(size, deadline); }));
+      sweep.rows.push_back(
+          within(options.timeout, "-T", "the run of " + format_size(size),
+                 [&](Deadline deadline) { return sweeper.measure(size, deadline); }));
       print_in(Format::text, [&] { return sweep_line(sweep.rows.back()); });
     }
     starting("closing", [&] { runner.reset(); });
@@ -122,15 +127,18 @@ ExitStatus sweep_on(const Ranks& ranks, const SweepOptions& options,
 
 std::vector<Bytes> SweepOptions::sizes() const {
   if (min_bytes > max_bytes) {
-    throw BadInput(fmt::format("-b ({}) is above -e ({}). Give both", format_size(min_bytes), format_size(max_bytes)));
+    throw BadInput(fmt::format("-b ({}) is above -e ({}). Give both", format_size(min_bytes),
+                               format_size(max_bytes)));
   }
   std::vector<Bytes> all;
   for (Bytes size = min_bytes; size <= max_bytes;) {
     if (all.size() == kMostSweepSizes) {
-      throw BadInput(fmt::format("that makes over {} sizes. Raise -i, or use -f 2", kMostSweepSizes));
+      throw BadInput(
+          fmt::format("that makes over {} sizes. Raise -i, or use -f 2", kMostSweepSizes));
     }
     all.push_back(size);
-    size.count = step_factor > 1 ? std::max<std::uint64_t>(size.count * step_factor, 1) : size.count + step_bytes.count;
+    size.count = step_factor > 1 ? std::max<std::uint64_t>(size.count * step_factor, 1)
+                                 : size.count + step_bytes.count;
   }
   return all;
 }
@@ -148,7 +156,8 @@ std::vector<CollectiveSpec> SweepOptions::specs() const {
 
 std::uint64_t Sweep::wrong() const {
   std::uint64_t sum = 0;
-  for (const SweepRow& row : rows) sum += row.halves[0].wrong.value_or(0) + row.halves[1].wrong.value_or(0);
+  for (const SweepRow& row : rows)
+    sum += row.halves[0].wrong.value_or(0) + row.halves[1].wrong.value_or(0);
   return sum;
 }
 
@@ -158,8 +167,10 @@ Bandwidth Sweep::mean_busbw() const {
   return sum / (2.0 * rows.size());
 }
 
-ExitStatus run_sweep(const SweepOptions& options, const std::function<void(std::string_view)>& print) {
-  return with_ranks(options.job, [&](const Ranks& ranks) { return sweep_on(ranks, options, print); });
+ExitStatus run_sweep(const SweepOptions& options,
+                     const std::function<void(std::string_view)>& print) {
+  return with_ranks(options.job,
+                    [&](const Ranks& ranks) { return sweep_on(ranks, options, print); });
 }
 
 }  // namespace culprit

@@ -74,6 +74,7 @@ struct Sweep {
 };
 
 // Every rank calls this. Rank 0 hands the result to `print`, as it grows.
-ExitStatus run_sweep(const SweepOptions& options, const std::function<void(std::string_view)>& print);
+ExitStatus run_sweep(const SweepOptions& options,
+                     const std::function<void(std::string_view)>& print);
 
 }  // namespace culprit

@@ -17,7 +17,8 @@ Json encode_rank(const SweepRank& rank) {
   return {rank.pid, rank.host, rank.device, rank.address, rank.model};
 }
 
-void gather_ranks(const Ranks& ranks, const std::function<std::vector<SweepRank>()>& own, Sweep& sweep) {
+void gather_ranks(const Ranks& ranks, const std::function<std::vector<SweepRank>()>& own,
+                  Sweep& sweep) {
   for (const std::string& text : ranks.together([&] {
          Json list = Json::array();
          for (const SweepRank& rank : own()) list.push_back(encode_rank(rank));
@@ -31,7 +32,8 @@ void gather_ranks(const Ranks& ranks, const std::function<std::vector<SweepRank>
 
 class NcclBackend final : public SweepBackend {
  public:
-  NcclBackend(const SweepOptions& options, const Ranks& ranks, std::unique_ptr<Gpus> gpus, Sweep& sweep)
+  NcclBackend(const SweepOptions& options, const Ranks& ranks, std::unique_ptr<Gpus> gpus,
+              Sweep& sweep)
       : ranks_(ranks),
         gpus_(std::move(gpus)),
         place_{.first_rank = ranks.rank() * options.gpus, .ranks = ranks.size() * options.gpus} {
@@ -69,8 +71,9 @@ class NcclBackend final : public SweepBackend {
     };
     const auto processes = std::ranges::count_if(all, shares_gpus);
     if (processes * count > std::ssize(gpus_->visible())) {
-      throw BadInput(fmt::format("a node has {} with -g {}, and CUDA shows them {}. Start fewer, or lower -g",
-                                 count_of(processes, "rank"), count, count_of(gpus_->visible().size(), "GPU")));
+      throw BadInput(fmt::format(
+          "a node has {} with -g {}, and CUDA shows them {}. Start fewer, or lower -g",
+          count_of(processes, "rank"), count, count_of(gpus_->visible().size(), "GPU")));
     }
     const auto first = count * std::count_if(all.begin(), all.begin() + ranks_.rank(), shares_gpus);
     std::vector<SweepRank> taken;
@@ -108,7 +111,8 @@ class HostBackend final : public SweepBackend {
           for (const CollectiveSpec& spec : options.specs()) HostRunner::require_support(spec);
           take_nics(ports, options.nics);
           const std::string& host = ranks.identities()[ranks.rank()].name;
-          return std::vector<SweepRank>{{.pid = ::getpid(), .host = host, .model = "host " + join(task_.nics, ",")}};
+          return std::vector<SweepRank>{
+              {.pid = ::getpid(), .host = host, .model = "host " + join(task_.nics, ",")}};
         },
         sweep);
     sweep.library = fmt::format("the host ring over {}", name_of(settings_.transport));
@@ -137,7 +141,9 @@ class HostBackend final : public SweepBackend {
     const auto rails = choose_rails(ports, choice);
     settings_.transport = rails.transport;
     for (const Nic& nic : rails.nics[ranks_.rank()]) {
-      const auto has_rail = [&](const std::vector<Nic>& nics) { return std::ranges::count(nics, nic.rail, &Nic::rail) > 0; };
+      const auto has_rail = [&](const std::vector<Nic>& nics) {
+        return std::ranges::count(nics, nic.rail, &Nic::rail) > 0;
+      };
       if (std::ranges::all_of(rails.nics, has_rail)) task_.nics.push_back(nic.name);
     }
   }
@@ -150,7 +156,8 @@ class HostBackend final : public SweepBackend {
 
 }  // namespace
 
-std::unique_ptr<SweepBackend> choose_backend(const SweepOptions& options, const Ranks& ranks, Sweep& sweep) {
+std::unique_ptr<SweepBackend> choose_backend(const SweepOptions& options, const Ranks& ranks,
+                                             Sweep& sweep) {
   std::unique_ptr<Gpus> gpus;
   bool on_gpus = options.backend == BackendChoice::nccl;
   if (options.backend == BackendChoice::automatic) {

@@ -17,6 +17,7 @@ class SweepBackend {
 };
 
 // Fills in all of `sweep` but its rows.
-std::unique_ptr<SweepBackend> choose_backend(const SweepOptions& options, const Ranks& ranks, Sweep& sweep);
+std::unique_ptr<SweepBackend> choose_backend(const SweepOptions& options, const Ranks& ranks,
+                                             Sweep& sweep);
 
 }  // namespace culprit

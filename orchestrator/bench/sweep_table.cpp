@@ -19,8 +19,9 @@ int root_column(const CollectiveSpec& spec) {
 std::string half_columns(const SweepRow::Half& half) {
   const double microseconds = half.time.count() * 1e6;
   const int decimals = microseconds >= 10000 ? 0 : microseconds >= 100 ? 1 : 2;
-  return fmt::format("  {:7.{}f}  {:6.2f}  {:6.2f}  {:>5}", microseconds, decimals, half.algbw.gbytes(),
-                     half.busbw.gbytes(), half.wrong ? std::to_string(*half.wrong) : "N/A");
+  return fmt::format("  {:7.{}f}  {:6.2f}  {:6.2f}  {:>5}", microseconds, decimals,
+                     half.algbw.gbytes(), half.busbw.gbytes(),
+                     half.wrong ? std::to_string(*half.wrong) : "N/A");
 }
 
 Json half_json(const SweepRow::Half& half) {
@@ -44,14 +45,17 @@ std::string sweep_heading(const SweepOptions& options, const Sweep& sweep) {
       by_factor ? "factor" : "bytes", options.warm_ups, options.iterations, options.checks);
   int number = 0;
   for (const SweepRank& rank : sweep.ranks) {
-    const std::string bus = rank.address.empty() ? "0000:00:00" : rank.address.substr(0, rank.address.rfind('.'));
+    const std::string bus =
+        rank.address.empty() ? "0000:00:00" : rank.address.substr(0, rank.address.rfind('.'));
     text += fmt::format("#  Rank {:2} Group  0 Pid {:6} on {:>10} device {:2} [{}] {}\n", number++,
                         rank.pid, rank.host, rank.device, bus, rank.model);
   }
   constexpr const char* kColumns =
-      "# {0:>10}  {1:>12}  {2:>8}  {3:>6}  {4:>6}  {5:>7}  {6:>6}  {7:>6} {8:>6}  {5:>7}  {6:>6}  {7:>6} {8:>6}\n";
+      "# {0:>10}  {1:>12}  {2:>8}  {3:>6}  {4:>6}  {5:>7}  {6:>6}  {7:>6} {8:>6}  {5:>7}  {6:>6}  "
+      "{7:>6} {8:>6}\n";
   return text + fmt::format("#\n# {:>73}{:>31}{:10}\n", "out-of-place", "in-place", "") +
-         fmt::format(kColumns, "size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong") +
+         fmt::format(kColumns, "size", "count", "type", "redop", "root", "time", "algbw", "busbw",
+                     "#wrong") +
          fmt::format(kColumns, "(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", "");
 }
 
@@ -72,7 +76,10 @@ std::string sweep_footer(const SweepOptions& options, const Sweep& sweep) {
 std::string sweep_json(const SweepOptions& options, const Sweep& sweep) {
   Json ranks = Json::array();
   for (const SweepRank& rank : sweep.ranks) {
-    ranks.push_back({{"node", rank.host}, {"pid", rank.pid}, {"device", rank.model}, {"pci_address", rank.address}});
+    ranks.push_back({{"node", rank.host},
+                     {"pid", rank.pid},
+                     {"device", rank.model},
+                     {"pci_address", rank.address}});
   }
   Json rows = Json::array();
   for (const SweepRow& row : sweep.rows) {

@@ -11,6 +11,8 @@ std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_launch_command();
 std::unique_ptr<Command> make_bench_command();
 std::unique_ptr<Command> make_link_command();
+std::unique_ptr<Command> make_check_command();
+std::unique_ptr<Command> make_explain_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_fleet_command();
 std::unique_ptr<Command> make_simulate_command();
@@ -22,6 +24,10 @@ std::vector<CommandEntry> command_table() {
        make_launch_command},
       {"bench", "The sweep alone, with the flags and table of nccl-tests", make_bench_command},
       {"link", "The write test alone, with the flags and table of ib_write_bw", make_link_command},
+      {"check", "The node checks alone. Under mpirun it also compares the nodes",
+       make_check_command},
+      {"explain", "Read logs and pasted command output, and say what is wrong",
+       make_explain_command},
       {"report", "Judge a run again from its journal, and print it in any form",
        make_report_command},
       {"fleet", "Read a folder of runs: repeat offenders, and parts in decline",

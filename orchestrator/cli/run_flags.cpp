@@ -18,12 +18,6 @@ std::optional<Transport> parse_transport(const std::string& text) {
   throw BadInput(fmt::format("{} is not one of: auto, verbs, tcp", quote(text)));
 }
 
-Bandwidth parse_busbw(const std::string& text) {
-  std::string_view number = trim(text);
-  if (number.ends_with("GB/s")) number.remove_suffix(4);
-  return Bandwidth::from_gbytes(parse_number_between(std::string(number), 1e-6, 1e6));
-}
-
 // Thresholds are for the config file. They are flags so that `launch` can pass them on.
 void declare_thresholds(Flags& flags, Thresholds& thresholds) {
   const auto share = [&](const char* name, double& target, double least, double most) {
@@ -38,6 +32,12 @@ void declare_thresholds(Flags& flags, Thresholds& thresholds) {
 }
 
 }  // namespace
+
+Bandwidth parse_busbw(const std::string& text) {
+  std::string_view number = trim(text);
+  if (number.ends_with("GB/s")) number.remove_suffix(4);
+  return Bandwidth::from_gbytes(parse_number_between(std::string(number), 1e-6, 1e6));
+}
 
 Seconds parse_seconds(const std::string& text) {
   const std::string word = to_lower(trim(text));

@@ -15,6 +15,7 @@ void declare_run_flags(Flags& flags, RunOptions& options);  // all the above, an
 // Reads --config, if it was given, and checks the flags against each other. Throws BadInput.
 void complete_run_flags(Flags& flags, RunOptions& options);
 
+Bandwidth parse_busbw(const std::string& text);  // in GB/s
 Seconds parse_seconds(const std::string& text);  // 30, 0.5, 90s, 10m, 1h
 PortRange parse_port_range(const std::string& text);
 

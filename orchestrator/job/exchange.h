@@ -24,7 +24,7 @@ class Job::Exchange {
 
   const std::vector<Order>& orders_;
   std::vector<Reply> replies_;
-  std::unordered_map<std::uint64_t, std::size_t> awaited_;          // an order's index, by its id
+  std::unordered_map<std::uint64_t, std::size_t> awaited_;            // an order's index, by its id
   std::unordered_map<std::size_t, std::vector<std::size_t>> groups_;  // those without a failure
   std::multimap<Deadline, std::vector<std::size_t>> giving_up_;
 };

@@ -65,7 +65,8 @@ std::optional<Finding> obstacle_on(const GpuAnswers& answers, const Node& node) 
   for (const auto& [rank, stock] : answers.by_rank) {
     if (stock.nccl_problem.empty()) continue;
     finding.code = "nccl-missing";
-    finding.summary = fmt::format("{} has GPUs but no usable NCCL: {}", node.name, stock.nccl_problem);
+    finding.summary =
+        fmt::format("{} has GPUs but no usable NCCL: {}", node.name, stock.nccl_problem);
     finding.next = "Install the same NCCL on every node.";
     return finding;
   }
@@ -82,10 +83,12 @@ void compare_gpu_counts(const std::vector<GpuAnswers>& answers, Census& census) 
     Node& node = census.inventory.nodes[i];
     if (node.gpus.empty() || !node.skipped.empty()) continue;
     const auto rank_of = [](const auto& entry) { return std::pair(entry.second, entry.first); };
-    const std::size_t usual = std::ranges::max_element(nodes_by_count[node.gpus.front().model], {}, rank_of)->first;
+    const std::size_t usual =
+        std::ranges::max_element(nodes_by_count[node.gpus.front().model], {}, rank_of)->first;
     if (node.gpus.size() == usual) continue;
     const bool lost_one = node.gpus.size() < usual && !answers[i].narrowed;
-    node.skipped = fmt::format("it shows {}, and its peers {}", count_of(node.gpus.size(), "GPU"), usual);
+    node.skipped =
+        fmt::format("it shows {}, and its peers {}", count_of(node.gpus.size(), "GPU"), usual);
     census.findings.push_back(
         {.code = "gpu-count-differs",
          .severity = lost_one ? Severity::error : Severity::warning,
@@ -105,20 +108,24 @@ void skip_if_gpus_are_busy(const GpuAnswers& answers, Node& node) {
     for (const std::string& address : stock.busy) {
       const auto gpu = local_rank_at(node, address);
       if (!gpu || !node.skipped.empty()) continue;
-      node.skipped = fmt::format("GPU {} is busy with another job (--allow-busy tests it anyway)", *gpu);
+      node.skipped =
+          fmt::format("GPU {} is busy with another job (--allow-busy tests it anyway)", *gpu);
     }
   }
 }
 
 bool shows_gpus(const GpuAnswers& answers) {
-  return !answers.on_bus.empty() ||
-         std::ranges::any_of(answers.by_rank, [](const auto& each) { return !each.second.gpus.empty(); });
+  return !answers.on_bus.empty() || std::ranges::any_of(answers.by_rank, [](const auto& each) {
+    return !each.second.gpus.empty();
+  });
 }
 
 }  // namespace
 
-void enter_gpus(const std::vector<GpuAnswers>& answers, const CensusOptions& options, Census& census) {
-  if (options.backend == BackendChoice::automatic && std::ranges::none_of(answers, shows_gpus)) return;
+void enter_gpus(const std::vector<GpuAnswers>& answers, const CensusOptions& options,
+                Census& census) {
+  if (options.backend == BackendChoice::automatic && std::ranges::none_of(answers, shows_gpus))
+    return;
   census.inventory.backend = Backend::nccl;
   std::optional<Bytes> least_memory;
   std::vector<Finding> obstacles;
@@ -138,7 +145,8 @@ void enter_gpus(const std::vector<GpuAnswers>& answers, const CensusOptions& opt
     }
   }
   if (!least_memory) {
-    throw CannotRun("no node can run NCCL. " + (obstacles.empty() ? "" : obstacles.front().summary));
+    throw CannotRun("no node can run NCCL. " +
+                    (obstacles.empty() ? "" : obstacles.front().summary));
   }
   census.inventory.max_bytes = {std::bit_floor(least_memory->count / kMemoryOverBuffer)};
   census.findings.insert(census.findings.end(), obstacles.begin(), obstacles.end());

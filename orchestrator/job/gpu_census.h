@@ -20,6 +20,7 @@ struct GpuAnswers {
 };
 
 // The part of the above that asks nothing. Throws CannotRun if no node can run NCCL.
-void enter_gpus(const std::vector<GpuAnswers>& answers, const CensusOptions& options, Census& census);
+void enter_gpus(const std::vector<GpuAnswers>& answers, const CensusOptions& options,
+                Census& census);
 
 }  // namespace culprit

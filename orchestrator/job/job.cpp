@@ -149,9 +149,9 @@ void Job::send_orders(const std::vector<Order>& orders) {
   for (const Order& order : orders) {
     if (!members_[member_of_rank_[order.rank]].lost.empty()) continue;
     std::string& list = lists[order.rank];
-    list += fmt::format(R"({}{{"id":{},"step":"{}","limit_s":{},"body":{}}})",
-                        list.empty() ? "" : ",", order.id, name_of(order.step), order.limit.count(),
-                        order.body);
+    list +=
+        fmt::format(R"({}{{"id":{},"step":"{}","limit_s":{},"body":{}}})", list.empty() ? "" : ",",
+                    order.id, name_of(order.step), order.limit.count(), order.body);
   }
   for (const auto& [rank, list] : lists) {
     if (rank != 0) mailbox_.send(rank, fmt::format(R"({{"orders":[{}]}})", list));

@@ -59,7 +59,8 @@ class Job {
 
   // Hands over what each probe has printed since last asked, such as NCCL's log. A probe's name
   // is like "gpu3.4711".
-  using OutputTaker = std::function<void(std::size_t member, const std::string& probe, const std::string& text)>;
+  using OutputTaker =
+      std::function<void(std::size_t member, const std::string& probe, const std::string& text)>;
   void collect_output(const OutputTaker& take);
 
   // Ends every probe. Gives, for each member, the ids of those that the kernel would not kill.

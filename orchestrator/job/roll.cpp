@@ -9,9 +9,8 @@ Patience Patience::for_ranks(int ranks) {
   const Seconds ping_every = std::max(Seconds(0.25), Seconds(0.00025) * ranks);
   // An agent never blocks, so this is far beyond any pause of a live one, even under load.
   const Seconds silence = Seconds(8) + Seconds(0.001) * ranks;
-  return {.hello = Seconds(20) + Seconds(0.005) * ranks,
-          .ping_every = ping_every,
-          .silence = silence};
+  return {
+      .hello = Seconds(20) + Seconds(0.005) * ranks, .ping_every = ping_every, .silence = silence};
 }
 
 void Roll::heard_from(int rank) {

@@ -13,7 +13,8 @@ namespace {
 const Nic& working_nic(const Node& node, int rail) {
   const Nic* nic = node.nic_on(rail);
   if (nic == nullptr) {
-    throw MeasurementFailure(Status::error, fmt::format("{} has no NIC on rail {}", node.name, rail));
+    throw MeasurementFailure(Status::error,
+                             fmt::format("{} has no NIC on rail {}", node.name, rail));
   }
   if (!nic->up) {
     throw MeasurementFailure(Status::error, fmt::format("{} on {} is down", nic->name, node.name));
@@ -56,7 +57,8 @@ std::vector<int> gpus_in_use(const Collective& collective, const Node& node) {
 std::vector<PlacedTask> members_of(const Collective& collective, const Inventory& inventory) {
   const bool on_gpus = inventory.backend == Backend::nccl;
   const bool uses_nics = !on_gpus || collective.nodes.size() > 1;
-  const std::vector<int> rails = uses_nics ? rails_in_use(collective, inventory) : std::vector<int>();
+  const std::vector<int> rails =
+      uses_nics ? rails_in_use(collective, inventory) : std::vector<int>();
   if (rails.empty() && !on_gpus) {
     throw MeasurementFailure(Status::error, "these nodes have no rail in common");
   }

@@ -122,6 +122,12 @@ std::vector<Finding> in_reading_order(std::vector<Finding> findings) {
   return ordered;
 }
 
+std::string verdict_line(Verdict verdict, const std::string& headline) {
+  std::string word(name_of(verdict));
+  for (char& c : word) c = static_cast<char>(std::toupper(c));
+  return labelled(word + ' ', headline);
+}
+
 bool has_error(const std::vector<Finding>& findings) {
   return std::ranges::find(findings, Severity::error, &Finding::severity) != findings.end();
 }

@@ -6,6 +6,7 @@
 #include "common/finding.h"
 #include "common/json.h"
 #include "orchestrator/report/layout.h"
+#include "orchestrator/search/diagnosis.h"
 
 namespace culprit {
 
@@ -16,6 +17,8 @@ std::vector<Finding> in_reading_order(std::vector<Finding> findings);
 
 // "n07, mlx5_3", "n[01-64]", or nothing.
 std::string place_of(const Finding& finding);
+
+std::string verdict_line(Verdict verdict, const std::string& headline);
 
 bool has_error(const std::vector<Finding>& findings);
 

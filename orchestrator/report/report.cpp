@@ -71,11 +71,12 @@ const Finding* Report::cause_of(const Culprit& culprit) const {
     const std::string& node = name(*culprit.node);
     return finding.node == node || std::ranges::find(finding.nodes, node) != finding.nodes.end();
   };
+  const std::string part = culprit.part();
   const Finding* best = nullptr;
   for (const Finding& finding : diagnosis.findings) {
     if (finding.code != culprit.cause || !is_on_its_node(finding)) continue;
-    if (finding.device == culprit.device) return &finding;
-    if (best == nullptr && (finding.device.empty() || culprit.device.empty())) best = &finding;
+    if (finding.device == part) return &finding;
+    if (best == nullptr && (finding.device.empty() || part.empty())) best = &finding;
   }
   return best;
 }

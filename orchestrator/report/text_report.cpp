@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 
 #include "common/names.h"
 #include "orchestrator/report/findings.h"
@@ -104,17 +103,11 @@ std::string unfinished_paragraph(const Report& report) {
   return text;
 }
 
-std::string verdict_line(const Report& report) {
-  std::string verdict(name_of(report.diagnosis.verdict));
-  for (char& c : verdict) c = static_cast<char>(std::toupper(c));
-  return labelled(verdict + ' ', headline(report));
-}
-
 }  // namespace
 
 std::string report_text(const Report& report) {
   const Diagnosis& diagnosis = report.diagnosis;
-  std::string text = verdict_line(report) + culprit_paragraphs(report);
+  std::string text = verdict_line(diagnosis.verdict, headline(report)) + culprit_paragraphs(report);
 
   std::string rest;
   for (const Doubt& doubt : diagnosis.doubts) rest += doubt_paragraph(doubt);

@@ -61,7 +61,12 @@ std::string describe_port(const Port& port, const Inventory& inventory) {
 
 std::string headline(const Report& report) {
   const std::string expected = expected_sentence(report);
-  return measured_sentence(report) + (expected.empty() ? "" : " " + expected);
+  std::string text = measured_sentence(report) + (expected.empty() ? "" : " " + expected);
+  if (const auto& own = report.diagnosis.busbw.job_settings) {
+    text += fmt::format(" That is with the ring forced; the job's own settings give {}.",
+                        format_bytes(*own));
+  }
+  return text;
 }
 
 std::string unfinished_note(const Report& report) {

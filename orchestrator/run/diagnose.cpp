@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 #include "common/interrupt.h"
+#include "orchestrator/causes/run_causes.h"
 #include "orchestrator/cluster/driver.h"
 #include "orchestrator/cluster/topology.h"
-#include "orchestrator/job/job_cluster.h"
+#include "orchestrator/run/job_run.h"
 #include "orchestrator/run/relay.h"
 #include "orchestrator/run/run_loop.h"
 #include "workers/agent/launcher_variables.h"
@@ -66,7 +68,7 @@ class Diagnoser {
     if (!is_new && !was_finished) welcome_back(census, recorder);
     JobCluster cluster(job, std::move(census), options_.job);
     try {
-      measure(cluster, recorder);
+      measure_on_job(cluster, recorder, *output_, deadline_);
       recorder.end();
     } catch (const CutShort& reason) {
       // The launcher may kill this rank at any moment now.
@@ -109,44 +111,12 @@ class Diagnoser {
     census = with_earlier_inventory(census, earlier, briefing_.hosts);
   }
 
-  void measure(JobCluster& cluster, Recorder& recorder) {
-    RunLoop loop(cluster, recorder, deadline_);
-    loop.record_lost_nodes();
-    output_->save(recorder.journal());
-    loop.search([&] { output_->save(recorder.journal()); });
-    collect_logs(cluster);
-    end_probes(cluster, recorder);
-  }
-
-  void collect_logs(JobCluster& cluster) {
-    const std::vector<std::string> names = cluster.member_names();
-    cluster.job().collect_output(
-        [&](std::size_t member, const std::string& probe, const std::string& text) {
-          output_->write_log(fmt::format("{}.{}.log", names[member], probe), text);
-        });
-  }
-
-  static void end_probes(JobCluster& cluster, Recorder& recorder) {
-    const std::vector<std::string> names = cluster.member_names();
-    const auto stuck = cluster.job().end_probes();
-    for (std::size_t member = 0; member < stuck.size(); ++member) {
-      for (const int pid : stuck[member]) {
-        recorder.add(Finding{
-            .code = "unkillable-process",
-            .severity = Severity::warning,
-            .node = names[member],
-            .summary = fmt::format("A probe, process {}, did not end when it was killed. It is "
-                                   "stuck in the kernel, most likely in a driver.",
-                                   pid),
-            .next = fmt::format("cat /proc/{}/stack, and reboot the node if it stays", pid)});
-      }
-    }
-  }
-
   Recorder begin(Inventory inventory) {
     if (briefing_.earlier) return {*output_, std::move(*briefing_.earlier)};
     if (topology_) apply_topology_or_warn(*topology_, inventory);
-    return {*output_, std::move(inventory), options_.search};
+    Recorder recorder(*output_, std::move(inventory), options_.search);
+    if (options_.tensor_parallel) recorder.attach(kTensorParallelRecord, *options_.tensor_parallel);
+    return recorder;
   }
 
   void record_notes(const Census& census, Recorder& recorder) const {

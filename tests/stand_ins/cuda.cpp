@@ -51,7 +51,8 @@ CUresult cuInit(unsigned /*flags*/) {
   const int count = std::stoi(variable("STAND_IN_GPUS", "8"));
   if (const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES")) {
     std::istringstream list(chosen);
-    for (int gpu = 0; list >> gpu && gpu >= 0 && gpu < count; list.ignore()) visible_gpus.push_back(gpu);
+    for (int gpu = 0; list >> gpu && gpu >= 0 && gpu < count; list.ignore())
+      visible_gpus.push_back(gpu);
   } else {
     for (int gpu = 0; gpu < count; ++gpu) visible_gpus.push_back(gpu);
   }
@@ -134,7 +135,8 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 }
 
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned /*flags*/) {
-  return current_context == nullptr || current_context == peer ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
+  return current_context == nullptr || current_context == peer ? CUDA_ERROR_INVALID_CONTEXT
+                                                               : CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyPeerAsync(CUdeviceptr target, CUcontext target_context, CUdeviceptr source,

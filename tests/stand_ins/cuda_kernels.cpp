@@ -123,7 +123,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 
 CUresult cuModuleGetFunction(CUfunction* kernel, CUmodule module, const char* name) {
-  const bool in_ptx = module->ptx.find(std::string(".entry ") + name + "(") != std::string_view::npos;
+  const bool in_ptx =
+      module->ptx.find(std::string(".entry ") + name + "(") != std::string_view::npos;
   for (CUfunc_st& function : functions) {
     *kernel = &function;
     if (in_ptx && function.name == name) return CUDA_SUCCESS;

@@ -103,10 +103,12 @@ CUresult cuMemFreeHost(void* address) {
 }
 
 // Memory that is meant for a NIC is opened here, where the GPU has a way to offer it.
-CUresult cuPointerSetAttribute(const void* /*value*/, CUpointer_attribute which, CUdeviceptr address) {
+CUresult cuPointerSetAttribute(const void* /*value*/, CUpointer_attribute which,
+                               CUdeviceptr address) {
   const std::lock_guard lock(memory_mutex);
   const auto found = allocations.find(address);
-  if (which != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || found == allocations.end()) return CUDA_ERROR_INVALID_VALUE;
+  if (which != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || found == allocations.end())
+    return CUDA_ERROR_INVALID_VALUE;
   if (planted("peermem", found->second.gpu, 1) != 0) {
     ::mprotect(std::bit_cast<void*>(address), found->second.size, PROT_READ | PROT_WRITE);
   }
@@ -114,7 +116,8 @@ CUresult cuPointerSetAttribute(const void* /*value*/, CUpointer_attribute which,
 }
 
 CUresult cuMemGetHandleForAddressRange(void* handle, CUdeviceptr address, std::size_t bytes,
-                                       CUmemRangeHandleType /*type*/, unsigned long long /*flags*/) {
+                                       CUmemRangeHandleType /*type*/,
+                                       unsigned long long /*flags*/) {
   const std::lock_guard lock(memory_mutex);
   const auto found = allocations.find(address);
   if (found == allocations.end() || bytes % ::getpagesize() != 0) return CUDA_ERROR_INVALID_VALUE;
@@ -123,7 +126,8 @@ CUresult cuMemGetHandleForAddressRange(void* handle, CUdeviceptr address, std::s
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void* source, std::size_t bytes, CUstream stream) {
+CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void* source, std::size_t bytes,
+                           CUstream stream) {
   return queue_copy(host_view(target, bytes), source, bytes, stream);
 }
 
@@ -131,7 +135,8 @@ CUresult cuMemcpyDtoHAsync(void* target, CUdeviceptr source, std::size_t bytes, 
   return queue_copy(target, host_view(source, bytes), bytes, stream);
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, std::size_t bytes, CUstream stream) {
+CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, std::size_t bytes,
+                         CUstream stream) {
   std::byte* view = host_view(target, bytes);
   if (view == nullptr) return CUDA_ERROR_INVALID_VALUE;
   return enqueue(stream, [=] {

@@ -79,7 +79,8 @@ void await_all_streams() {
   std::unique_lock lock(streams.mutex);
   const auto idle = [](CUstream stream) { return stream->released == 0; };
   streams.release_work();
-  streams.changed.wait(lock, [&] { return std::all_of(streams.all.begin(), streams.all.end(), idle); });
+  streams.changed.wait(lock,
+                       [&] { return std::all_of(streams.all.begin(), streams.all.end(), idle); });
 }
 
 }  // namespace stand_in

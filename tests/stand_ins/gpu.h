@@ -13,6 +13,7 @@
 //   bad_memory           the copy kernel changes a bit
 //   cuda_init            what cuInit returns
 //   nccl_version         what ncclGetVersion gives
+//   staged               its log shows connections without GPUDirect
 //   wrong                a sum comes out wrong
 //   slow_start           seconds that ncclCommInitRank takes
 //   hang_init, hang_collective, hang_abort, async_error

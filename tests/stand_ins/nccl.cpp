@@ -44,7 +44,8 @@ void log_line(int gpu, const char* level, const std::string& text) {
   if (std::getenv("NCCL_DEBUG") == nullptr) return;
   std::array<char, 64> host{};
   ::gethostname(host.data(), host.size() - 1);
-  std::printf("%s:%d:%d [%d] NCCL %s %s\n", host.data(), ::getpid(), ::gettid(), gpu, level, text.c_str());
+  std::printf("%s:%d:%d [%d] NCCL %s %s\n", host.data(), ::getpid(), ::gettid(), gpu, level,
+              text.c_str());
 }
 
 ncclResult_t guarded(const std::function<void()>& act) {
@@ -70,7 +71,8 @@ Span on_device(const void* address, std::size_t bytes) {
 
 // `act` runs on the stream. Within a node its time is modelled, from the bytes that a link carries.
 void launch(ncclComm_t comm, CUstream stream, double link_bytes, const std::function<void()>& act) {
-  if (gpu_of(stream) != comm->gpu) throw NcclFailure(ncclUnhandledCudaError, "another GPU's stream");
+  if (gpu_of(stream) != comm->gpu)
+    throw NcclFailure(ncclUnhandledCudaError, "another GPU's stream");
   comm->ring->connect();
   cuCtxSetCurrent(comm->context);
   enqueue(stream, [=]() -> std::optional<double> {
@@ -96,22 +98,29 @@ ncclResult_t defer(ncclComm_t comm, std::function<void()> call) {
   return ncclGroupEnd();
 }
 
-std::string describe(const char* name, std::size_t bytes, const Arithmetic& how, int root = 0) {
+std::string describe(const char* name, std::size_t bytes, const Reducer& how, int root = 0) {
   return name + (" " + std::to_string(bytes)) + " " + std::to_string(how.type) + " " +
          std::to_string(how.op) + " " + std::to_string(root);
 }
 
 // Reduces all of `input`, and keeps the part from `offset` on that fits `output`, if that is given.
 ncclResult_t reduce(const char* name, const void* input, std::size_t count, void* output,
-                    std::size_t offset, std::size_t kept, const Arithmetic& how, ncclComm_t comm,
+                    std::size_t offset, std::size_t kept, const Reducer& how, ncclComm_t comm,
                     CUstream stream) {
   return defer(comm, [=] {
     const Span in = on_device(input, count * how.width());
     const Span out = on_device(output, kept * how.width());
     launch(comm, stream, 2.0 * in.size() * (comm->ranks - 1) / comm->ranks, [=] {
       Buffer own(in.begin(), in.end());
-      if (count > 1 && planted("wrong", comm->gpu) != 0) own[count / 2 * how.width() + how.width() - 1] ^= std::byte{0x10};
-      const Buffer sums = all_reduce(*comm->ring, describe(name, in.size(), how), comm->rank, std::move(own), how);
+      if (count > 1 && planted("wrong", comm->gpu) != 0)
+        own[count / 2 * how.width() + how.width() - 1] ^= std::byte{0x10};
+      const Buffer sums =
+          all_reduce(*comm->ring, describe(name, in.size(), how), comm->rank, std::move(own), how);
+      // The low-latency protocol carries a flag beside each word, and so twice the bytes.
+      const char* protocol = std::getenv("NCCL_PROTO");
+      if (protocol != nullptr && std::strcmp(protocol, "LL") == 0)
+        all_reduce(*comm->ring, describe("flags", in.size(), how), comm->rank, Buffer(in.size()),
+                   how);
       std::copy_n(sums.data() + offset * how.width(), out.size(), out.begin());
     });
   });
@@ -122,8 +131,10 @@ void launch_exchange(ncclComm_t comm, const Exchange& exchange) {
   launch(comm, exchange.stream, 0, [=] {
     Buffer offer;
     for (const auto& [peer, data] : exchange.sends) offer.push_back(static_cast<std::byte>(peer));
-    for (const auto& [peer, data] : exchange.sends) offer.insert(offer.end(), data.begin(), data.end());
-    const auto offers = all_gather(*comm->ring, describe("exchange", offer.size(), {}), comm->rank, comm->ranks, offer);
+    for (const auto& [peer, data] : exchange.sends)
+      offer.insert(offer.end(), data.begin(), data.end());
+    const auto offers = all_gather(*comm->ring, describe("exchange", offer.size(), {}), comm->rank,
+                                   comm->ranks, offer);
     for (const auto& [peer, room] : exchange.receives) {
       const std::byte* peers = offers.at(peer).data();
       const std::byte* data = peers + exchange.sends.size();
@@ -134,11 +145,13 @@ void launch_exchange(ncclComm_t comm, const Exchange& exchange) {
   });
 }
 
-ncclResult_t add_to_exchange(std::map<int, Span> Exchange::*list, const void* address, std::size_t count,
-                             ncclDataType_t type, int peer, ncclComm_t comm, CUstream stream) {
+ncclResult_t add_to_exchange(std::map<int, Span> Exchange::*list, const void* address,
+                             std::size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
+                             CUstream stream) {
   if (group_depth == 0) return ncclInvalidUsage;  // alone, each would wait for the other
   exchanges[comm].stream = stream;
-  return guarded([&] { (exchanges[comm].*list)[peer] = on_device(address, count * Arithmetic{type}.width()); });
+  return guarded(
+      [&] { (exchanges[comm].*list)[peer] = on_device(address, count * Reducer{type}.width()); });
 }
 
 }  // namespace
@@ -181,7 +194,18 @@ ncclResult_t ncclCommInitRank(ncclComm_t* handle, int ranks, ncclUniqueId id, in
       delete comm;
       throw;
     }
-    log_line(comm->gpu, "INFO", "ncclCommInitRank comm 0x1 rank " + std::to_string(rank) + " nranks " + std::to_string(ranks) + " - Init COMPLETE");
+    log_line(comm->gpu, "INFO",
+             "ncclCommInitRank comm 0x1 rank " + std::to_string(rank) + " nranks " +
+                 std::to_string(ranks) + " - Init COMPLETE");
+    if (comm->ring->on_one_node()) return;
+    const std::string hop = std::to_string((rank + ranks - 1) % ranks) + "[0] -> " +
+                            std::to_string(rank) + "[" + std::to_string(comm->gpu) + "]";
+    for (const char* channel : {"00", "01"}) {
+      log_line(comm->gpu, "INFO",
+               "Channel " + (channel + ("/0 : " + hop)) + " [receive] via NET/IB/" +
+                   std::to_string(comm->gpu) +
+                   (planted("staged", comm->gpu) != 0 ? "" : "/GDRDMA"));
+    }
   });
 }
 
@@ -233,27 +257,32 @@ ncclResult_t ncclGroupEnd() {
 
 ncclResult_t ncclAllReduce(const void* input, void* output, std::size_t count, ncclDataType_t type,
                            ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
-  return reduce("all_reduce", input, count, output, 0, count, {type, op, comm->ranks}, comm, stream);
+  return reduce("all_reduce", input, count, output, 0, count, {type, op, comm->ranks}, comm,
+                stream);
 }
 
 ncclResult_t ncclReduce(const void* input, void* output, std::size_t count, ncclDataType_t type,
                         ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream) {
-  return reduce("reduce", input, count, output, 0, comm->rank == root ? count : 0, {type, op, comm->ranks}, comm, stream);
+  return reduce("reduce", input, count, output, 0, comm->rank == root ? count : 0,
+                {type, op, comm->ranks}, comm, stream);
 }
 
-ncclResult_t ncclReduceScatter(const void* input, void* output, std::size_t count, ncclDataType_t type,
-                               ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
-  return reduce("reduce_scatter", input, count * comm->ranks, output, count * comm->rank, count, {type, op, comm->ranks}, comm, stream);
+ncclResult_t ncclReduceScatter(const void* input, void* output, std::size_t count,
+                               ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,
+                               cudaStream_t stream) {
+  return reduce("reduce_scatter", input, count * comm->ranks, output, count * comm->rank, count,
+                {type, op, comm->ranks}, comm, stream);
 }
 
 ncclResult_t ncclAllGather(const void* input, void* output, std::size_t count, ncclDataType_t type,
                            ncclComm_t comm, cudaStream_t stream) {
   return defer(comm, [=] {
-    const Span in = on_device(input, count * Arithmetic{type}.width());
+    const Span in = on_device(input, count * Reducer{type}.width());
     const Span out = on_device(output, in.size() * comm->ranks);
     launch(comm, stream, static_cast<double>(out.size() - in.size()), [=] {
       std::byte* next = out.data();
-      for (const Buffer& part : all_gather(*comm->ring, describe("all_gather", in.size(), {type}), comm->rank, comm->ranks, {in.begin(), in.end()})) {
+      for (const Buffer& part : all_gather(*comm->ring, describe("all_gather", in.size(), {type}),
+                                           comm->rank, comm->ranks, {in.begin(), in.end()})) {
         next = std::ranges::copy(part, next).out;
       }
     });
@@ -263,20 +292,23 @@ ncclResult_t ncclAllGather(const void* input, void* output, std::size_t count, n
 ncclResult_t ncclBroadcast(const void* input, void* output, std::size_t count, ncclDataType_t type,
                            int root, ncclComm_t comm, cudaStream_t stream) {
   return defer(comm, [=] {
-    const Span in = on_device(input, count * Arithmetic{type}.width());
+    const Span in = on_device(input, count * Reducer{type}.width());
     const Span out = on_device(output, in.size());
     launch(comm, stream, static_cast<double>(in.size()), [=] {
-      const auto all = all_gather(*comm->ring, describe("broadcast", in.size(), {type}, root), comm->rank, comm->ranks, {in.begin(), in.end()});
+      const auto all = all_gather(*comm->ring, describe("broadcast", in.size(), {type}, root),
+                                  comm->rank, comm->ranks, {in.begin(), in.end()});
       std::ranges::copy(all.at(root), out.begin());
     });
   });
 }
 
-ncclResult_t ncclSend(const void* input, std::size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t stream) {
+ncclResult_t ncclSend(const void* input, std::size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
   return add_to_exchange(&Exchange::sends, input, count, type, peer, comm, stream);
 }
 
-ncclResult_t ncclRecv(void* output, std::size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t stream) {
+ncclResult_t ncclRecv(void* output, std::size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
   return add_to_exchange(&Exchange::receives, output, count, type, peer, comm, stream);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -14,7 +14,8 @@ struct ShortFloat {
   explicit ShortFloat(double value) {
     const int exponent = std::max(value > 0 ? std::ilogb(value) : -kBias, 1 - kBias);
     const double steps = std::nearbyint(std::ldexp(value, kFractionBits - exponent));
-    bits = static_cast<std::uint16_t>(std::min(std::ldexp(exponent + kBias - 1, kFractionBits) + steps, 32767.0));
+    bits = static_cast<std::uint16_t>(
+        std::min(std::ldexp(exponent + kBias - 1, kFractionBits) + steps, 32767.0));
   }
   operator double() const {
     const int exponent = std::max(bits >> kFractionBits, 1);
@@ -49,13 +50,13 @@ std::size_t round_up(std::size_t bytes, std::size_t parts) {
 
 }  // namespace
 
-std::size_t Arithmetic::width() const {
+std::size_t Reducer::width() const {
   std::size_t bytes = 0;
   with_type(type, [&]<typename T>(T*) { bytes = sizeof(T); });
   return bytes;
 }
 
-void Arithmetic::before(std::span<std::byte> input) const {
+void Reducer::before(std::span<std::byte> input) const {
   if (op != ncclAvg || type < ncclFloat16) return;
   with_type(type, [&]<typename T>(T*) {
     const auto scale = static_cast<T>(1.0 / ranks);
@@ -65,7 +66,7 @@ void Arithmetic::before(std::span<std::byte> input) const {
   });
 }
 
-void Arithmetic::add(std::byte* sums, const std::byte* more, std::size_t bytes) const {
+void Reducer::add(std::byte* sums, const std::byte* more, std::size_t bytes) const {
   with_type(type, [&]<typename T>(T*) {
     auto* a = reinterpret_cast<T*>(sums);
     const auto* b = reinterpret_cast<const T*>(more);
@@ -80,7 +81,7 @@ void Arithmetic::add(std::byte* sums, const std::byte* more, std::size_t bytes) 
   });
 }
 
-void Arithmetic::after(std::span<std::byte> sums) const {
+void Reducer::after(std::span<std::byte> sums) const {
   if (op != ncclAvg || type >= ncclFloat16) return;
   with_type(type, [&]<typename T>(T*) {
     for (T& value : std::span(reinterpret_cast<T*>(sums.data()), sums.size() / sizeof(T))) {
@@ -90,7 +91,7 @@ void Arithmetic::after(std::span<std::byte> sums) const {
 }
 
 Buffer all_reduce(SocketRing& ring, const std::string& call, int rank, Buffer input,
-                  const Arithmetic& arithmetic) {
+                  const Reducer& arithmetic) {
   const std::size_t ranks = arithmetic.ranks;
   const std::size_t bytes = input.size();
   const std::size_t chunk = round_up(bytes, ranks * ring.channels());
@@ -129,14 +130,17 @@ std::vector<Buffer> all_gather(SocketRing& ring, const std::string& call, int ra
                                const Buffer& own) {
   const std::size_t chunk = round_up(own.size(), 1);
   const auto pass_on = [chunk](Flow& flow, std::size_t from, std::size_t to) {
-    for (; from < to && from + chunk < flow.out.size(); ++from) flow.out[from + chunk] = flow.in[from];
+    for (; from < to && from + chunk < flow.out.size(); ++from)
+      flow.out[from + chunk] = flow.in[from];
   };
-  Flow flow{Buffer((ranks - 1) * chunk), Buffer((ranks - 1) * chunk), ranks > 1 ? chunk : 0, pass_on};
+  Flow flow{Buffer((ranks - 1) * chunk), Buffer((ranks - 1) * chunk), ranks > 1 ? chunk : 0,
+            pass_on};
   if (ranks > 1) std::ranges::copy(own, flow.out.begin());
   ring.run(call, {&flow, 1});
   std::vector<Buffer> all(ranks, own);
   for (int step = 0; step + 1 < ranks; ++step) {
-    std::copy_n(flow.in.data() + step * chunk, own.size(), all[(rank + ranks - 1 - step) % ranks].begin());
+    std::copy_n(flow.in.data() + step * chunk, own.size(),
+                all[(rank + ranks - 1 - step) % ranks].begin());
   }
   return all;
 }

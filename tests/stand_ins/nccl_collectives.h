@@ -6,7 +6,7 @@ namespace stand_in {
 
 using Buffer = std::vector<std::byte>;
 
-struct Arithmetic {
+struct Reducer {
   ncclDataType_t type = ncclFloat32;
   ncclRedOp_t op = ncclSum;
   int ranks = 1;
@@ -19,7 +19,7 @@ struct Arithmetic {
 
 // A pipelined ring with an equal share on each channel, so its traffic is the real one's.
 Buffer all_reduce(SocketRing& ring, const std::string& call, int rank, Buffer input,
-                  const Arithmetic& arithmetic);
+                  const Reducer& arithmetic);
 
 // Every rank's buffer, by rank. The other collectives are made of this, and so are not to be timed.
 std::vector<Buffer> all_gather(SocketRing& ring, const std::string& call, int rank, int ranks,

@@ -102,11 +102,13 @@ ncclUniqueId serve_new_id() {
   return id;
 }
 
-SocketRing::SocketRing(const ncclUniqueId& id, int rank, int ranks, int gpu) : rank_(rank), cards_(ranks) {
+SocketRing::SocketRing(const ncclUniqueId& id, int rank, int ranks, int gpu)
+    : rank_(rank), cards_(ranks) {
   Card own{.rank = rank, .ranks = ranks, .gpu = gpu, .link_speed = planted("link_speed", gpu, 1)};
   ::gethostname(own.host.data(), own.host.size() - 1);
   for (const in_addr nic : addresses_of(is_data_nic)) {
-    if (own.nics < kMostChannels) listeners_.push_back(listen_on(nic, own.listeners.at(own.nics++)));
+    if (own.nics < kMostChannels)
+      listeners_.push_back(listen_on(nic, own.listeners.at(own.nics++)));
   }
   sockaddr_in root{};
   std::memcpy(&root, id.internal, sizeof(root));
@@ -117,8 +119,10 @@ SocketRing::SocketRing(const ncclUniqueId& id, int rank, int ranks, int gpu) : r
           "bootstrap");
   for (int other = 0; other < ranks; ++other) {
     const Card& card = cards_[other];
-    if (card.rank != other || card.ranks != ranks) throw NcclFailure(ncclInvalidUsage, "the ranks disagree on who they are");
-    if (other != rank && card.host == own.host && card.gpu == gpu) throw NcclFailure(ncclInvalidUsage, "Duplicate GPU detected");
+    if (card.rank != other || card.ranks != ranks)
+      throw NcclFailure(ncclInvalidUsage, "the ranks disagree on who they are");
+    if (other != rank && card.host == own.host && card.gpu == gpu)
+      throw NcclFailure(ncclInvalidUsage, "Duplicate GPU detected");
     channels_ = std::min(channels_, card.nics);
   }
 }
@@ -127,9 +131,11 @@ SocketRing::SocketRing(const ncclUniqueId& id, int rank, int ranks, int gpu) : r
 void SocketRing::connect() {
   if (!to_next_.empty()) return;
   const Card& next = cards_[(rank_ + 1) % cards_.size()];
-  for (int channel = 0; channel < channels_; ++channel) to_next_.push_back(connect_to(next.listeners.at(channel)));
+  for (int channel = 0; channel < channels_; ++channel)
+    to_next_.push_back(connect_to(next.listeners.at(channel)));
   for (int channel = 0; channel < channels_; ++channel) {
-    from_previous_.emplace_back(::accept4(listeners_[channel].get(), nullptr, nullptr, SOCK_CLOEXEC));
+    from_previous_.emplace_back(
+        ::accept4(listeners_[channel].get(), nullptr, nullptr, SOCK_CLOEXEC));
   }
 }
 
@@ -171,16 +177,19 @@ void SocketRing::run(const std::string& call, std::span<Flow> flows) {
   for (std::size_t heard_bytes = 0; !aborted_;) {
     std::vector<pollfd> waits;
     if (heard_bytes < kCallBytes) {
-      heard_bytes += moved(::recv(from_previous_[0].get(), &heard.at(heard_bytes), kCallBytes - heard_bytes, MSG_DONTWAIT));
+      heard_bytes += moved(::recv(from_previous_[0].get(), &heard.at(heard_bytes),
+                                  kCallBytes - heard_bytes, MSG_DONTWAIT));
       waits.push_back({from_previous_[0].get(), POLLIN});
     }
     if (heard_bytes == kCallBytes) {
-      if (heard != own) throw NcclFailure(ncclInvalidUsage, "mismatched calls: " + call + " and " + heard.data());
+      if (heard != own)
+        throw NcclFailure(ncclInvalidUsage, "mismatched calls: " + call + " and " + heard.data());
       waits.clear();
       for (std::size_t channel = 0; channel < flows.size(); ++channel) {
         Flow& flow = flows[channel];
         while (pump(channel, flow)) continue;
-        if (flow.received < flow.in.size()) waits.push_back({from_previous_[channel].get(), POLLIN});
+        if (flow.received < flow.in.size())
+          waits.push_back({from_previous_[channel].get(), POLLIN});
         if (flow.sent < flow.ready) waits.push_back({to_next_[channel].get(), POLLOUT});
       }
       if (waits.empty()) return;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <netinet/in.h>
 #include <nccl.h>
+#include <netinet/in.h>
 
 #include <array>
 #include <atomic>
@@ -15,7 +15,8 @@
 namespace stand_in {
 
 struct NcclFailure : std::runtime_error {
-  NcclFailure(ncclResult_t code, const std::string& warning) : std::runtime_error(warning), result(code) {}
+  NcclFailure(ncclResult_t code, const std::string& warning)
+      : std::runtime_error(warning), result(code) {}
   ncclResult_t result;
 };
 

@@ -60,9 +60,11 @@ std::nullptr_t refuse(int error) {
 }
 
 ibv_gid gid_at(const ibv_context* context, int index) {
-  constexpr std::array kPrefixes{"fe80::", "fe80::", "", "", "::ffff:10.0.0.", "::ffff:10.0.0.", "fd00::", "fd00::"};
+  constexpr std::array kPrefixes{"fe80::",         "fe80::",         "",       "",
+                                 "::ffff:10.0.0.", "::ffff:10.0.0.", "fd00::", "fd00::"};
   ibv_gid gid{};
-  ::inet_pton(AF_INET6, (kPrefixes.at(index) + std::to_string(number_of(context))).c_str(), gid.raw);
+  ::inet_pton(AF_INET6, (kPrefixes.at(index) + std::to_string(number_of(context))).c_str(),
+              gid.raw);
   return gid;
 }
 
@@ -78,7 +80,9 @@ std::byte* locate(std::uint32_t key, std::uint64_t address, std::size_t bytes, i
 bool reaches(const Pair& from, const Pair& to) {
   const ibv_ah_attr& route = from.attributes.ah_attr;
   if (to.state < IBV_QPS_RTR || to.attributes.dest_qp_num != from.qp_num) return false;
-  if (to.attributes.rq_psn != from.attributes.sq_psn || to.attributes.path_mtu != from.attributes.path_mtu) return false;
+  if (to.attributes.rq_psn != from.attributes.sq_psn ||
+      to.attributes.path_mtu != from.attributes.path_mtu)
+    return false;
   if (!is(from.context, "roce")) return route.dlid == number_of(to.context);
   const ibv_gid own = gid_at(to.context, to.attributes.ah_attr.grh.sgid_index);
   return route.is_global != 0 && std::memcmp(&route.grh.dgid, &own, sizeof(own)) == 0;
@@ -97,7 +101,8 @@ ibv_wc_status carry(const Pair& from, const ibv_send_wr& request) {
   if (request.opcode != IBV_WR_SEND_WITH_IMM) {
     const ibv_sge& piece = *request.sg_list;
     const std::byte* source = locate(piece.lkey, piece.addr, piece.length, 0);
-    std::byte* target = locate(request.wr.rdma.rkey, request.wr.rdma.remote_addr, piece.length, IBV_ACCESS_REMOTE_WRITE);
+    std::byte* target = locate(request.wr.rdma.rkey, request.wr.rdma.remote_addr, piece.length,
+                               IBV_ACCESS_REMOTE_WRITE);
     if (source == nullptr) return IBV_WC_LOC_PROT_ERR;
     if (target == nullptr) return IBV_WC_REM_ACCESS_ERR;
     std::memcpy(target, source, piece.length);
@@ -105,7 +110,8 @@ ibv_wc_status carry(const Pair& from, const ibv_send_wr& request) {
   }
   if (request.opcode != IBV_WR_RDMA_WRITE) {
     ibv_wc& arrival = to.waiting.emplace_back();
-    arrival.opcode = request.opcode == IBV_WR_SEND_WITH_IMM ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM;
+    arrival.opcode =
+        request.opcode == IBV_WR_SEND_WITH_IMM ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM;
     arrival.imm_data = request.imm_data;
     deliver_waiting(to);
   }
@@ -162,11 +168,13 @@ int poll_null(ibv_cq* /*queue*/, int most, ibv_wc* completions) {
   return count;
 }
 
-ibv_mr* add_region(ibv_pd* domain, void* address, std::size_t bytes, std::uint64_t iova, int access, bool mapped) {
+ibv_mr* add_region(ibv_pd* domain, void* address, std::size_t bytes, std::uint64_t iova, int access,
+                   bool mapped) {
   if (is(domain->context, "tight")) return refuse(ENOMEM);
   const std::lock_guard lock(mutex);
   const std::uint32_t key = ++last_number;
-  return &(regions[key] = {{domain->context, domain, address, bytes, 0, key, key}, iova, access, mapped});
+  return &(regions[key] = {
+               {domain->context, domain, address, bytes, 0, key, key}, iova, access, mapped});
 }
 
 }  // namespace
@@ -238,12 +246,14 @@ int ibv_dealloc_pd(ibv_pd* domain) {
   return 0;
 }
 
-ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* address, std::size_t bytes, std::uint64_t iova, unsigned access) {
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* address, std::size_t bytes, std::uint64_t iova,
+                         unsigned access) {
   // The kernel cannot pin what the process cannot read, such as GPU memory without peermem.
   char byte = 0;
   const iovec to{&byte, 1};
   const iovec from{address, 1};
-  if (bytes > 0 && ::process_vm_readv(::getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT) return nullptr;
+  if (bytes > 0 && ::process_vm_readv(::getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT)
+    return nullptr;
   return add_region(domain, address, bytes, iova, static_cast<int>(access), false);
 }
 
@@ -251,8 +261,10 @@ ibv_mr* ibv_reg_mr(ibv_pd* domain, void* address, std::size_t bytes, int access)
   return ibv_reg_mr_iova2(domain, address, bytes, std::bit_cast<std::uint64_t>(address), access);
 }
 
-ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* domain, std::uint64_t offset, std::size_t bytes, std::uint64_t iova, int file, int access) {
-  void* view = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, static_cast<off_t>(offset));
+ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* domain, std::uint64_t offset, std::size_t bytes,
+                          std::uint64_t iova, int file, int access) {
+  void* view =
+      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, static_cast<off_t>(offset));
   return view == MAP_FAILED ? nullptr : add_region(domain, view, bytes, iova, access, true);
 }
 
@@ -263,7 +275,8 @@ int ibv_dereg_mr(ibv_mr* region) {
   return 0;
 }
 
-ibv_cq* ibv_create_cq(ibv_context* context, int size, void* /*owner*/, ibv_comp_channel* /*channel*/, int /*vector*/) {
+ibv_cq* ibv_create_cq(ibv_context* context, int size, void* /*owner*/,
+                      ibv_comp_channel* /*channel*/, int /*vector*/) {
   return new Queue{{.context = context, .cqe = size}};
 }
 
@@ -276,16 +289,22 @@ ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* shape) {
   if (is(domain->context, "efa") || shape->qp_type != IBV_QPT_RC) return refuse(EOPNOTSUPP);
   const std::lock_guard lock(mutex);
   const std::uint32_t number = ++last_number;
-  return &(pairs[number] = {{.context = domain->context, .send_cq = shape->send_cq, .recv_cq = shape->recv_cq, .qp_num = number}});
+  return &(pairs[number] = {{.context = domain->context,
+                             .send_cq = shape->send_cq,
+                             .recv_cq = shape->recv_cq,
+                             .qp_num = number}});
 }
 
 // Each step takes exactly the attributes that ibv_modify_qp(3) requires of it.
 int ibv_modify_qp(ibv_qp* handle, ibv_qp_attr* given, int mask) {
-  constexpr std::array<int, 3> kMasks{
-      IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-      IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-      IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC};
-  if (given->qp_state != handle->state + 1 || mask != (kMasks.at(handle->state) | IBV_QP_STATE)) return EINVAL;
+  constexpr std::array<int, 3> kMasks{IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+                                      IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+                                          IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+                                          IBV_QP_MIN_RNR_TIMER,
+                                      IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+                                          IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC};
+  if (given->qp_state != handle->state + 1 || mask != (kMasks.at(handle->state) | IBV_QP_STATE))
+    return EINVAL;
   const std::lock_guard lock(mutex);
   ibv_qp_attr& kept = static_cast<Pair*>(handle)->attributes;
   handle->state = given->qp_state;

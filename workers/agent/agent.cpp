@@ -91,7 +91,8 @@ std::string Agent::replies() {
   for (Probe& probe : probes_) listen_to(probe);
   for (auto& [id, assignment] : assignments_) check_overdue(id, assignment);
   std::erase_if(assignments_, [](const auto& entry) {
-    return !entry.second.due && (entry.second.step == Step::ask || entry.second.step == Step::close);
+    return !entry.second.due &&
+           (entry.second.step == Step::ask || entry.second.step == Step::close);
   });
   check_finished();
   if (replies_.empty()) return {};

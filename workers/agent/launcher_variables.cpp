@@ -45,7 +45,8 @@ void remove_mpi_variables() {
   std::vector<std::string> names;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
-    if (is_one_of(variable.substr(0, variable.find('_')), {"OMPI", "ORTE", "PRTE", "PMI", "PMIX"})) {
+    if (is_one_of(variable.substr(0, variable.find('_')),
+                  {"OMPI", "ORTE", "PRTE", "PMI", "PMIX"})) {
       names.emplace_back(variable.substr(0, variable.find('=')));
     }
   }

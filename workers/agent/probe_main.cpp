@@ -52,10 +52,12 @@ class TaskThread {
       step = parse_name<Step>(order.at("step").get<std::string>());
       Json reply{{"id", order.at("id")}, {"step", order.at("step")}};
       const auto fail = [&](Status status, const char* message) {
-        reply["failure"] = encode(Result{.status = status, .message = message, .phase = phase_of(step)});
+        reply["failure"] =
+            encode(Result{.status = status, .message = message, .phase = phase_of(step)});
       };
       try {
-        Json value = take(step, order.at("body"), deadline_in(Seconds(order.at("limit_s").get<double>())));
+        Json value =
+            take(step, order.at("body"), deadline_in(Seconds(order.at("limit_s").get<double>())));
         reply["value"] = std::move(value);
       } catch (const MeasurementFailure& failure) {
         fail(failure.status(), failure.what());

@@ -42,7 +42,8 @@ void serve(Mailbox& mailbox, Agent& agent, const Identity& identity) {
     }
     if (leave_by && Clock::now() >= *leave_by) throw_if_interrupted();
     if (pinged && silence > kOrphanedAfter) {
-      throw CutShort("rank 0 has stopped answering. `culprit launch` can carry on without its host");
+      throw CutShort(
+          "rank 0 has stopped answering. `culprit launch` can carry on without its host");
     }
     const auto before = Clock::now();
     mailbox.sleep(agent.waits(), kLongestServingNap);

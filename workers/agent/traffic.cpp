@@ -26,7 +26,7 @@ std::vector<TrafficCounter> traffic_counters(const SystemFiles& files) {
       counters.push_back({name, netdev_folder(name) + file});
     }
   }
-  for (const RdmaPort& port : find_rdma_ports(files, {})) {
+  for (const ListedRdmaPort& port : find_rdma_ports(files, {})) {
     for (const char* file : {"/counters/port_xmit_data", "/counters/port_rcv_data"}) {
       counters.push_back({port.name, port.folder + file, kRdmaWord});
     }
@@ -47,7 +47,8 @@ std::map<std::string, double> watch_traffic(Seconds time, const SystemFiles& fil
   for (const TrafficCounter& counter : counters) {
     const auto after = files.integer(counter.path);
     if (!after || !counter.before || *after <= *counter.before) continue;
-    const Bytes moved{static_cast<std::uint64_t>(*after - *counter.before) * counter.bytes_per_count};
+    const Bytes moved{static_cast<std::uint64_t>(*after - *counter.before) *
+                      counter.bytes_per_count};
     double& busiest = gbits[counter.port];
     busiest = std::max(busiest, (moved / Seconds(Clock::now() - counter.read_at)).gbits());
   }

@@ -8,13 +8,15 @@ namespace culprit {
 
 void HostRunner::require_support(const CollectiveSpec& spec) {
   if (spec.operation != Operation::all_reduce) {
-    throw BadInput(fmt::format("--collective {} needs --backend nccl. The host backend has all_reduce",
-                               name_of(spec.operation)));
+    throw BadInput(
+        fmt::format("--collective {} needs --backend nccl. The host backend has all_reduce",
+                    name_of(spec.operation)));
   }
   if (spec.reduction != Reduction::sum || width_of(spec.type) != Sums::kElementBytes) {
-    throw BadInput(fmt::format(
-        "-d {} -o {} needs --backend nccl. The host backend has -o sum, with -d float, int32 or uint32",
-        name_of(spec.type), name_of(spec.reduction)));
+    throw BadInput(
+        fmt::format("-d {} -o {} needs --backend nccl. The host backend has -o sum, with -d float, "
+                    "int32 or uint32",
+                    name_of(spec.type), name_of(spec.reduction)));
   }
 }
 

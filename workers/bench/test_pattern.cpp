@@ -30,7 +30,8 @@ double input_value(const CollectiveSpec& spec, std::uint32_t element, int rank, 
   const std::uint32_t random = scrambled(element, rank);
   if (!reduces(spec.operation)) return random % 127;
   // The ranks take turns at contributing.
-  const bool contributes = static_cast<int>((element + rank) % ranks) < most_contributors(spec, ranks);
+  const bool contributes =
+      static_cast<int>((element + rank) % ranks) < most_contributors(spec, ranks);
   switch (spec.reduction) {
     case Reduction::prod: return contributes ? 1 + random % 3 : 1;
     case Reduction::max:
@@ -65,7 +66,9 @@ std::uint64_t bits_of(double value, DataType type) {
     case DataType::bfloat16: return (single + 0x8000U) >> 16U;
     case DataType::half:
       // Scaling turns the exponent's bias from 127 into 15.
-      return (std::bit_cast<std::uint32_t>(static_cast<float>(std::ldexp(value, -112))) + 0x1000U) >> 13U;
+      return (std::bit_cast<std::uint32_t>(static_cast<float>(std::ldexp(value, -112))) +
+              0x1000U) >>
+             13U;
     default: return static_cast<std::uint64_t>(value);
   }
 }

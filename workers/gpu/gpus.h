@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/nccl_settings.h"
 #include "perftest/write_buffer.h"
 #include "workers/bench/collective_runner.h"
 #include "workers/probe/measurement.h"
@@ -22,11 +23,6 @@ struct NcclRelease {
   int version = 0;  // 22809 is 2.28.9
   std::string path;
 };
-
-inline std::string format_nccl_version(int version) {
-  const int major_unit = version < 10000 ? 1000 : 10000;  // it grew after 2.8
-  return fmt::format("{}.{}.{}", version / major_unit, version % major_unit / 100, version % 100);
-}
 
 // A process's place in a communicator. It has one rank for each of its GPUs.
 struct NcclPlace {
@@ -56,8 +52,7 @@ class Gpus {
   virtual std::unique_ptr<Measurement> open_nccl_rank(const Task& task) = 0;
   virtual std::unique_ptr<Measurement> open_gpu_probe(const Task& task) = 0;
   virtual std::unique_ptr<NcclRunner> open_runner(const NcclPlace& place,
-                                                        const CollectiveSpec& spec,
-                                                        Bytes largest) = 0;
+                                                  const CollectiveSpec& spec, Bytes largest) = 0;
   virtual BufferSource memory_of(const std::string& pci_address) = 0;
 };
 

@@ -55,8 +55,6 @@ std::optional<PcieLink> nvml_link(const Nvml& api, nvml::Device device, const ch
 }
 
 void read_clocks(const Nvml& api, nvml::Device device, GpuEvidence& gpu) {
-  // A GPU that works less than this may rest its clocks and its link between kernels.
-  constexpr unsigned kLoadedPercent = 50;
   using Mask = unsigned long long;
   gpu.clock_reasons = api.get<Mask>("nvmlDeviceGetCurrentClocksEventReasons", device);
   if (!gpu.clock_reasons) {

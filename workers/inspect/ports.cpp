@@ -12,7 +12,8 @@
 namespace culprit {
 namespace {
 
-NodePort describe_rdma_port(const SystemFiles& files, const RdmaPort& port, bool node_has_gpus) {
+NodePort describe_rdma_port(const SystemFiles& files, const ListedRdmaPort& port,
+                            bool node_has_gpus) {
   return {.nic = {.name = port.name,
                   .rate = port.rate,
                   .pcie_limit = port.pci ? slot_limit(files, *port.pci) : std::nullopt,
@@ -77,7 +78,7 @@ NodePorts find_ports(const SystemFiles& files) {
   NodePorts node{.default_route = default_route_interface(files)};
   const std::vector<PciDevice> gpus = find_gpus(files);
   for (const PciDevice& gpu : gpus) node.gpus.push_back({.pci_address = gpu.address});
-  for (const RdmaPort& port : find_rdma_ports(files, gpus)) {
+  for (const ListedRdmaPort& port : find_rdma_ports(files, gpus)) {
     node.ports.push_back(describe_rdma_port(files, port, !gpus.empty()));
   }
   for (const std::string& name : files.list("/sys/class/net")) {

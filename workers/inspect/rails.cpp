@@ -174,7 +174,7 @@ void leave_out(Chosen& chosen, const std::vector<NodePorts>& nodes,
 
 }  // namespace
 
-Rails choose_rails(const std::vector<NodePorts>& nodes, const NicChoice& choice) {
+ChosenRails choose_rails(const std::vector<NodePorts>& nodes, const NicChoice& choice) {
   const NicPatterns patterns = parse_patterns(choice.nics);
   for (const std::string& pattern : patterns.wanted) refuse_unknown_name(nodes, pattern);
   for (const std::string& pattern : patterns.unwanted) refuse_unknown_name(nodes, pattern);
@@ -204,7 +204,7 @@ Rails choose_rails(const std::vector<NodePorts>& nodes, const NicChoice& choice)
     throw BadInput(
         fmt::format("A node has more than {} NICs. Choose some with --nics.", kMostRails));
   }
-  Rails rails{.transport = transport};
+  ChosenRails rails{.transport = transport};
   for (const auto& ports : chosen) {
     auto& nics = rails.nics.emplace_back();
     for (const NodePort& port : ports) {

@@ -14,7 +14,7 @@ struct NicChoice {
   std::optional<Transport> transport;  // --transport; none for auto
 };
 
-struct Rails {
+struct ChosenRails {
   Transport transport = Transport::tcp;
   // For each node, in order of rail. Over TCP a NIC's name is that of its network interface. A
   // port that is down here and up elsewhere stays, with `up` false; a node may have none at all.
@@ -23,6 +23,6 @@ struct Rails {
 
 // Picks the data NICs of a cluster and numbers them alike on every node. Throws BadInput for a
 // name that no node has, and CannotRun if no usable port is left.
-Rails choose_rails(const std::vector<NodePorts>& nodes, const NicChoice& choice);
+ChosenRails choose_rails(const std::vector<NodePorts>& nodes, const NicChoice& choice);
 
 }  // namespace culprit

@@ -12,7 +12,7 @@
 namespace culprit {
 namespace {
 
-std::string netdev_of(const SystemFiles& files, const RdmaPort& port, long long number) {
+std::string netdev_of(const SystemFiles& files, const ListedRdmaPort& port, long long number) {
   std::string name = files.text(port.folder + "/gid_attrs/ndevs/0");
   if (name.empty()) name = files.text(port.device + "/parent");  // Soft-RoCE
   if (!name.empty()) return name;
@@ -23,10 +23,10 @@ std::string netdev_of(const SystemFiles& files, const RdmaPort& port, long long 
   return {};
 }
 
-RdmaPort read_rdma_port(const SystemFiles& files, const std::string& device,
-                        const std::string& number) {
-  RdmaPort port{.name = number == "1" ? device : device + ":" + number,
-                .device = "/sys/class/infiniband/" + device};
+ListedRdmaPort read_rdma_port(const SystemFiles& files, const std::string& device,
+                              const std::string& number) {
+  ListedRdmaPort port{.name = number == "1" ? device : device + ":" + number,
+                      .device = "/sys/class/infiniband/" + device};
   port.folder = port.device + "/ports/" + number;
   port.link_layer = files.text(port.folder + "/link_layer");
   port.model = files.text(port.device + "/device/device");
@@ -53,14 +53,14 @@ bool shares_a_listed_wire(const SystemFiles& files, const std::string& device) {
 
 using PortSort = std::pair<std::string, std::string>;
 
-PortSort sort_of(const RdmaPort& port) {
+PortSort sort_of(const ListedRdmaPort& port) {
   return {port.link_layer, port.model};
 }
 
 // The sort of port that carries the most: the compute fabric is a node's widest.
-PortSort main_sort(const std::vector<RdmaPort>& ports) {
+PortSort main_sort(const std::vector<ListedRdmaPort>& ports) {
   std::map<PortSort, std::pair<double, int>> weights;
-  for (const RdmaPort& port : ports) {
+  for (const ListedRdmaPort& port : ports) {
     auto& [gbits, count] = weights[sort_of(port)];
     gbits += port.rate.value_or(Bandwidth()).gbits();
     ++count;
@@ -71,13 +71,13 @@ PortSort main_sort(const std::vector<RdmaPort>& ports) {
 }
 
 // The ports that have the same nearest GPUs, by those GPUs.
-using Neighbourhoods = std::map<std::vector<int>, std::vector<RdmaPort*>>;
+using Neighbourhoods = std::map<std::vector<int>, std::vector<ListedRdmaPort*>>;
 
 template <typename Nearness>
-Neighbourhoods group_by_gpus(std::vector<RdmaPort>& ports, const std::vector<PciDevice>& gpus,
+Neighbourhoods group_by_gpus(std::vector<ListedRdmaPort>& ports, const std::vector<PciDevice>& gpus,
                              Nearness nearness) {
   Neighbourhoods groups;
-  for (RdmaPort& port : ports) {
+  for (ListedRdmaPort& port : ports) {
     std::vector<int> nearest;
     std::size_t best = 1;
     for (std::size_t gpu = 0; gpu < gpus.size(); ++gpu) {
@@ -96,45 +96,50 @@ Neighbourhoods group_by_gpus(std::vector<RdmaPort>& ports, const std::vector<Pci
 void drop_surplus(Neighbourhoods& groups, const PortSort& sort) {
   std::vector<double> ports_per_gpu;
   for (const auto& [gpus, ports] : groups) {
-    const auto alike = std::count_if(ports.begin(), ports.end(),
-                                     [&](const RdmaPort* port) { return sort_of(*port) == sort; });
+    const auto alike = std::count_if(ports.begin(), ports.end(), [&](const ListedRdmaPort* port) {
+      return sort_of(*port) == sort;
+    });
     ports_per_gpu.push_back(static_cast<double>(std::max<std::ptrdiff_t>(alike, 1)) / gpus.size());
   }
   const double usual = median(ports_per_gpu);
   for (auto& [gpus, ports] : groups) {
-    const auto merit = [&](const RdmaPort* port) {
+    const auto merit = [&](const ListedRdmaPort* port) {
       return std::tuple(sort_of(*port) == sort, port->up, port->rate);
     };
-    std::stable_sort(ports.begin(), ports.end(),
-                     [&](const RdmaPort* a, const RdmaPort* b) { return merit(a) > merit(b); });
+    std::stable_sort(
+        ports.begin(), ports.end(),
+        [&](const ListedRdmaPort* a, const ListedRdmaPort* b) { return merit(a) > merit(b); });
     const auto wanted = static_cast<std::size_t>(std::max(1L, std::lround(usual * gpus.size())));
     while (ports.size() > wanted && merit(ports.back()) != merit(ports.front())) ports.pop_back();
   }
 }
 
-void assign_gpus(std::vector<RdmaPort>& ports, const std::vector<PciDevice>& gpus) {
+void assign_gpus(std::vector<ListedRdmaPort>& ports, const std::vector<PciDevice>& gpus) {
   if (ports.empty() || gpus.empty()) return;
   const PortSort sort = main_sort(ports);
-  Neighbourhoods groups = group_by_gpus(ports, gpus, [](const RdmaPort& port, const auto& gpu) {
-    return port.pci ? shared_bridges(*port.pci, gpu) : 0;
-  });
+  Neighbourhoods groups =
+      group_by_gpus(ports, gpus, [](const ListedRdmaPort& port, const auto& gpu) {
+        return port.pci ? shared_bridges(*port.pci, gpu) : 0;
+      });
   const bool main_sort_is_near = std::any_of(groups.begin(), groups.end(), [&](const auto& group) {
     return std::any_of(group.second.begin(), group.second.end(),
-                       [&](const RdmaPort* port) { return sort_of(*port) == sort; });
+                       [&](const ListedRdmaPort* port) { return sort_of(*port) == sort; });
   });
   if (main_sort_is_near) {
     drop_surplus(groups, sort);
   } else {
     // Virtual machines, and servers without PCIe switches: only the NUMA node is left to go by.
-    groups = group_by_gpus(ports, gpus, [&](const RdmaPort& port, const auto& gpu) -> std::size_t {
-      if (sort_of(port) != sort) return 0;
-      return port.pci && port.pci->numa_node == gpu.numa_node ? 2 : 1;
-    });
+    groups =
+        group_by_gpus(ports, gpus, [&](const ListedRdmaPort& port, const auto& gpu) -> std::size_t {
+          if (sort_of(port) != sort) return 0;
+          return port.pci && port.pci->numa_node == gpu.numa_node ? 2 : 1;
+        });
   }
   for (auto& [nearest, members] : groups) {
-    std::stable_sort(members.begin(), members.end(), [](const RdmaPort* a, const RdmaPort* b) {
-      return (a->pci ? a->pci->address : "") < (b->pci ? b->pci->address : "");
-    });
+    std::stable_sort(members.begin(), members.end(),
+                     [](const ListedRdmaPort* a, const ListedRdmaPort* b) {
+                       return (a->pci ? a->pci->address : "") < (b->pci ? b->pci->address : "");
+                     });
     for (std::size_t i = 0; i < members.size(); ++i) {
       members[i]->gpu = nearest[i * nearest.size() / members.size()];
     }
@@ -143,9 +148,9 @@ void assign_gpus(std::vector<RdmaPort>& ports, const std::vector<PciDevice>& gpu
 
 }  // namespace
 
-std::vector<RdmaPort> find_rdma_ports(const SystemFiles& files,
-                                      const std::vector<PciDevice>& gpus) {
-  std::vector<RdmaPort> ports;
+std::vector<ListedRdmaPort> find_rdma_ports(const SystemFiles& files,
+                                            const std::vector<PciDevice>& gpus) {
+  std::vector<ListedRdmaPort> ports;
   for (const std::string& device : files.list("/sys/class/infiniband")) {
     if (shares_a_listed_wire(files, device)) continue;
     for (const std::string& number : files.list("/sys/class/infiniband/" + device + "/ports")) {

@@ -10,7 +10,7 @@
 
 namespace culprit {
 
-struct RdmaPort {
+struct ListedRdmaPort {
   std::string name;    // mlx5_3, or mlx5_3:2 for a second port
   std::string device;  // its device's folder in sysfs
   std::string folder;  // its own
@@ -24,6 +24,7 @@ struct RdmaPort {
 };
 
 // Every RDMA port of the node, in natural order, each with the GPU that it serves.
-std::vector<RdmaPort> find_rdma_ports(const SystemFiles& files, const std::vector<PciDevice>& gpus);
+std::vector<ListedRdmaPort> find_rdma_ports(const SystemFiles& files,
+                                            const std::vector<PciDevice>& gpus);
 
 }  // namespace culprit

@@ -21,7 +21,7 @@ NodePorts ports_of(const FakeNode& node) {
 }
 
 // "0=mlx5_0 2=mlx5_4(down)"
-std::string layout(const Rails& rails, std::size_t node = 0) {
+std::string layout(const ChosenRails& rails, std::size_t node = 0) {
   std::vector<std::string> items;
   for (const Nic& nic : rails.nics.at(node)) {
     items.push_back(fmt::format("{}={}{}", nic.rail, nic.name, nic.up ? "" : "(down)"));
@@ -58,7 +58,7 @@ TEST(Rails, ADgxUsesThePortsThatServeItsGpus) {
   const FakeNode node;
   node.make_dgx_h100();
   node.write("/sys/class/infiniband/mlx5_1/ports/1/state", "4: ACTIVE");
-  const Rails rails = choose_rails({ports_of(node)}, {});
+  const ChosenRails rails = choose_rails({ports_of(node)}, {});
   EXPECT_EQ(rails.transport, Transport::verbs);
   EXPECT_EQ(layout(rails),
             "0=mlx5_0 1=mlx5_3 2=mlx5_4 3=mlx5_5 4=mlx5_6 5=mlx5_9 6=mlx5_10 7=mlx5_11");
@@ -100,14 +100,14 @@ TEST(Rails, AMissingCardLeavesAGapThoughTheNamesShift) {
     }
     nodes.push_back(ports_of(node));
   }
-  const Rails rails = choose_rails(nodes, {});
+  const ChosenRails rails = choose_rails(nodes, {});
   EXPECT_EQ(layout(rails, 0), "0=mlx5_0 2=mlx5_1");
   EXPECT_EQ(layout(rails, 1), "0=mlx5_0 1=mlx5_1 2=mlx5_2");
 }
 
 TEST(Rails, SoftRoceHasNoRateAndNamesNeedNotAgree) {
   const std::vector nodes{soft_roce_host(0), soft_roce_host(9)};
-  const Rails rails = choose_rails(nodes, {});
+  const ChosenRails rails = choose_rails(nodes, {});
   EXPECT_EQ(layout(rails, 1), "0=rxe9 1=rxe10");
   EXPECT_FALSE(rails.nics[0][0].rate);
   EXPECT_EQ(layout(choose_rails(nodes, {.transport = Transport::tcp}), 1), "0=nic9 1=nic10");
@@ -118,7 +118,8 @@ TEST(Rails, SoftRoceHasNoRateAndNamesNeedNotAgree) {
 TEST(Rails, APortThatIsDownStaysUnlessItIsDownEverywhere) {
   const std::vector<std::string> names{"rail0", "rail1", "rail2"};
   const NodePorts broken = lab_host(names, "rail1");
-  const Rails rails = choose_rails({broken, lab_host(names), lab_host({"rail1", "rail2"})}, {});
+  const ChosenRails rails =
+      choose_rails({broken, lab_host(names), lab_host({"rail1", "rail2"})}, {});
   EXPECT_EQ(rails.transport, Transport::tcp);
   EXPECT_EQ(layout(rails, 0), "0=rail0 1=rail1(down) 2=rail2");
   EXPECT_EQ(layout(rails, 2), "1=rail1 2=rail2");

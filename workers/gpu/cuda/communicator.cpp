@@ -110,8 +110,10 @@ ncclResult_t Communicator::start(const Member& member, const Buffers& buffers) c
   switch (spec_.operation) {
     case Operation::all_reduce: return nccl_.all_reduce(in, out, count, type, op, comm, stream);
     case Operation::all_gather: return nccl_.all_gather(in, out, count, type, comm, stream);
-    case Operation::reduce_scatter: return nccl_.reduce_scatter(in, out, count, type, op, comm, stream);
-    case Operation::broadcast: return nccl_.broadcast(in, out, count, type, spec_.root, comm, stream);
+    case Operation::reduce_scatter:
+      return nccl_.reduce_scatter(in, out, count, type, op, comm, stream);
+    case Operation::broadcast:
+      return nccl_.broadcast(in, out, count, type, spec_.root, comm, stream);
     case Operation::reduce: return nccl_.reduce(in, out, count, type, op, spec_.root, comm, stream);
     case Operation::alltoall:
     case Operation::sendrecv: break;
@@ -148,7 +150,8 @@ void Communicator::queue(Bytes size, bool in_place) {
 void Communicator::queue_least() {
   call_on_each("all_reduce", [&](const Member& member) {
     void* number = as_pointer(member.number.at());
-    return nccl_.all_reduce(number, number, 1, ncclUint32, ncclMin, member.comm, member.stream.get());
+    return nccl_.all_reduce(number, number, 1, ncclUint32, ncclMin, member.comm,
+                            member.stream.get());
   });
 }
 

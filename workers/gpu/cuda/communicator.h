@@ -33,7 +33,8 @@ class Communicator final : public NcclRunner {
 
  private:
   struct Member {
-    Member(const Device& device, const CollectiveSpec& spec, int own_rank, int ranks, Bytes largest);
+    Member(const Device& device, const CollectiveSpec& spec, int own_rank, int ranks,
+           Bytes largest);
 
     int rank;
     Stream stream;

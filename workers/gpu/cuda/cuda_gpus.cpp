@@ -27,11 +27,13 @@ VisibleGpu describe_gpu(const Cuda& cuda, int ordinal) {
   CUuuid uuid{};
   std::size_t memory = 0;
   cuda.check(cuda.device_at(&device, ordinal), "cuDeviceGet");
-  cuda.check(cuda.device_address(address.data(), address.size() - 1, device), "cuDeviceGetPCIBusId");
+  cuda.check(cuda.device_address(address.data(), address.size() - 1, device),
+             "cuDeviceGetPCIBusId");
   cuda.check(cuda.device_name(model.data(), model.size() - 1, device), "cuDeviceGetName");
   cuda.check(cuda.device_uuid(&uuid, device), "cuDeviceGetUuid");
   cuda.check(cuda.device_memory(&memory, device), "cuDeviceTotalMem");
-  return {{to_lower(address.data()), format_uuid(uuid), printable(model.data())}, ordinal, {memory}};
+  return {
+      {to_lower(address.data()), format_uuid(uuid), printable(model.data())}, ordinal, {memory}};
 }
 
 class CudaGpus final : public Gpus {
@@ -40,7 +42,8 @@ class CudaGpus final : public Gpus {
     int count = 0;
     cuda_.check(cuda_.device_count(&count), "cuDeviceGetCount");
     if (count == 0) cuda_.check(CUDA_ERROR_NO_DEVICE, "cuDeviceGetCount");
-    for (int ordinal = 0; ordinal < count; ++ordinal) visible_.push_back(describe_gpu(cuda_, ordinal));
+    for (int ordinal = 0; ordinal < count; ++ordinal)
+      visible_.push_back(describe_gpu(cuda_, ordinal));
     std::ranges::sort(visible_, {}, [](const VisibleGpu& each) { return each.gpu.pci_address; });
   }
 
@@ -62,11 +65,12 @@ class CudaGpus final : public Gpus {
   }
 
   std::unique_ptr<NcclRunner> open_runner(const NcclPlace& place, const CollectiveSpec& spec,
-                                                Bytes largest) override {
+                                          Bytes largest) override {
     std::vector<const Device*> devices;
     devices.reserve(place.gpus.size());
     for (const std::string& address : place.gpus) devices.push_back(&device(address));
-    return std::make_unique<Communicator>(nccl(), devices, place.first_rank, place.ranks, spec, largest);
+    return std::make_unique<Communicator>(nccl(), devices, place.first_rank, place.ranks, spec,
+                                          largest);
   }
 
   BufferSource memory_of(const std::string& pci_address) override {

@@ -56,7 +56,8 @@ DeviceMemory::DeviceMemory(const Device& device, Bytes size) : device_(device), 
     fail(Status::unsupported,
          "a buffer of {} does not fit on GPU {}, which has {} of {} left. A collective needs two: "
          "lower -e, or end the processes that `nvidia-smi` lists.",
-         format_size(size), device.gpu().gpu.pci_address, format_size({free}), format_size({total}));
+         format_size(size), device.gpu().gpu.pci_address, format_size({free}),
+         format_size({total}));
   }
   cuda.check(result, "cuMemAlloc");
 }

@@ -57,11 +57,10 @@ class GpuBuffer final : public WriteBuffer {
   UniqueFd export_dmabuf() const {
     const Cuda& cuda = stream_.device().use();
     int fd = -1;
-    const bool exported =
-        cuda.export_range != nullptr &&
-        stream_.device().attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) != 0 &&
-        cuda.export_range(&fd, memory_.at(), memory_.size().count,
-                          CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0) == CUDA_SUCCESS;
+    const bool exported = cuda.export_range != nullptr &&
+                          stream_.device().attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) != 0 &&
+                          cuda.export_range(&fd, memory_.at(), memory_.size().count,
+                                            CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0) == CUDA_SUCCESS;
     return UniqueFd(exported ? fd : -1);
   }
 

@@ -40,7 +40,8 @@ struct PeerMemory {
       : peer(device.use(), gpu), memory(peer, size) {
     const Cuda& cuda = device.use();
     const CUresult result = cuda.enable_peer_access(peer.context(), 0);
-    if (result != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) cuda.check(result, "cuCtxEnablePeerAccess");
+    if (result != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)
+      cuda.check(result, "cuCtxEnablePeerAccess");
   }
 
   Device peer;
@@ -92,7 +93,8 @@ class GpuProbe final : public Measurement {
     CUdevice other = 0;
     int reachable = 0;
     if (cuda.device_at(&other, gpu.ordinal) != CUDA_SUCCESS ||
-        cuda.can_access_peer(&reachable, device.handle(), other) != CUDA_SUCCESS || reachable == 0) {
+        cuda.can_access_peer(&reachable, device.handle(), other) != CUDA_SUCCESS ||
+        reachable == 0) {
       return;
     }
     try {
@@ -122,7 +124,8 @@ class GpuProbe final : public Measurement {
 
   double measure_arithmetic() const {
     const Seconds each = median(sample([this] {
-      stream_.launch(stream_.device().kernels().multiply_add, kRounds, 1.0F, 1.0F, checker_.counter());
+      stream_.launch(stream_.device().kernels().multiply_add, kRounds, 1.0F, 1.0F,
+                     checker_.counter());
     }));
     return stream_.threads() * kOperationsInRound * kRounds / 1e9 / each.count();
   }
@@ -166,10 +169,11 @@ class GpuProbe final : public Measurement {
     // of them counts, and only if none is missing.
     if (!all_peers_open_) return;
     for (const PeerMemory& peer : peers_) {
-      figures["peer"] = std::max(figures["peer"], best_in_turn([&] {
-        return cuda.copy_to_peer(peer.memory.at(), peer.peer.context(), source_.at(),
-                                 stream_.device().context(), size, stream);
-      }));
+      figures["peer"] =
+          std::max(figures["peer"], best_in_turn([&] {
+                     return cuda.copy_to_peer(peer.memory.at(), peer.peer.context(), source_.at(),
+                                              stream_.device().context(), size, stream);
+                   }));
     }
   }
 

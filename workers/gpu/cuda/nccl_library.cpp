@@ -70,7 +70,8 @@ std::string new_id_text(const Nccl& nccl) {
   ncclUniqueId id{};
   nccl.check(nccl.new_id(&id), "ncclGetUniqueId");
   std::string text;
-  for (const char byte : id.internal) text += fmt::format("{:02x}", static_cast<std::uint8_t>(byte));
+  for (const char byte : id.internal)
+    text += fmt::format("{:02x}", static_cast<std::uint8_t>(byte));
   return text;
 }
 

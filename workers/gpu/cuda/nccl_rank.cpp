@@ -31,7 +31,8 @@ class NcclRank final : public Measurement {
   void connect(const Json& /*previous*/, const Json& /*next*/, const Json& first,
                Deadline /*deadline*/) override {
     // A heading in NCCL's log, whose reader must not take our settings for the job's.
-    fmt::print("# culprit: trial {}, rank {} of {}, with {}\n", task_.trial, task_.position, task_.members,
+    fmt::print("# culprit: trial {}, rank {} of {}, with {}\n", task_.trial, task_.position,
+               task_.members,
                task_.algorithm == Algorithm::ring ? "the ring forced" : "the job's settings");
     ranks_.join(first.get<std::string>());
     for (const Bytes size : task_.sizes) ranks_.queue(size, false);
@@ -41,13 +42,15 @@ class NcclRank final : public Measurement {
     Result result;
     const Bytes largest = task_.sizes.back();
     for (const Bytes size : std::span(task_.sizes).first(task_.sizes.size() - 1)) {
-      const auto iterations = std::clamp<std::uint64_t>(largest.count / 8 / std::max(size, Bytes::mib(1)).count, 1, 8);
+      const auto iterations =
+          std::clamp<std::uint64_t>(largest.count / 8 / std::max(size, Bytes::mib(1)).count, 1, 8);
       result.curve.push_back(busbw(size, ranks_.time(size, iterations, deadline) / iterations));
     }
     result.samples = take_samples(largest, deadline);
     if (!result.curve.empty()) result.curve.push_back(median(result.samples));
     if (const std::uint64_t wrong = ranks_.take_wrong()) {
-      fail(Status::wrong, "{} of the all-reduce's sums were wrong. Data is being corrupted.", wrong);
+      fail(Status::wrong, "{} of the all-reduce's sums were wrong. Data is being corrupted.",
+           wrong);
     }
     return result;
   }

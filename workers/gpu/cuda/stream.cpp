@@ -36,7 +36,8 @@ Stream::Stream(const Device& device)
 
 void Stream::set_bytes(CUdeviceptr target, std::uint8_t value, Bytes size) const {
   const Cuda& cuda = device_.use();
-  if (size.count > 0) cuda.check(cuda.set_bytes(target, value, size.count, get()), "cuMemsetD8Async");
+  if (size.count > 0)
+    cuda.check(cuda.set_bytes(target, value, size.count, get()), "cuMemsetD8Async");
 }
 
 void Stream::store(CUdeviceptr target, std::span<const std::byte> data) const {
@@ -53,8 +54,9 @@ void Stream::load(CUdeviceptr source, std::span<std::byte> data) const {
 
 void Stream::launch_with(CUfunction kernel, void** arguments) const {
   const Cuda& cuda = device_.use();
-  cuda.check(cuda.launch(kernel, blocks_, 1, 1, kThreadsInBlock, 1, 1, 0, get(), arguments, nullptr),
-             "cuLaunchKernel");
+  cuda.check(
+      cuda.launch(kernel, blocks_, 1, 1, kThreadsInBlock, 1, 1, 0, get(), arguments, nullptr),
+      "cuLaunchKernel");
 }
 
 std::uint64_t Stream::threads() const {
@@ -75,7 +77,8 @@ Seconds Stream::elapsed() const {
   constexpr Seconds kResolution = std::chrono::nanoseconds(500);
   const Cuda& cuda = device_.use();
   float milliseconds = 0;
-  cuda.check(cuda.elapsed_time(&milliseconds, started_.get(), stopped_.get()), "cuEventElapsedTime");
+  cuda.check(cuda.elapsed_time(&milliseconds, started_.get(), stopped_.get()),
+             "cuEventElapsedTime");
   return std::max(Seconds(milliseconds / 1e3), kResolution);
 }
 
@@ -85,7 +88,8 @@ void Stream::wait(Deadline deadline, double lateness, const std::function<void()
   const Cuda& cuda = device_.use();
   const auto start = Clock::now();
   for (CUresult state{}; (state = cuda.query_stream(get())) != CUDA_SUCCESS;) {
-    if (state != CUDA_ERROR_NOT_READY) cuda.check(state, "work on GPU " + device_.gpu().gpu.pci_address);
+    if (state != CUDA_ERROR_NOT_READY)
+      cuda.check(state, "work on GPU " + device_.gpu().gpu.pci_address);
     if (watch) watch();
     const auto now = Clock::now();
     if (now >= deadline) {

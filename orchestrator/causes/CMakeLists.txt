@@ -1,0 +1,1 @@
+culprit_library(causes culprit_logs culprit_inspect culprit_journal)

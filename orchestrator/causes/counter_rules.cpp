@@ -1,0 +1,166 @@
+// Counters: what rose while a port was watched, and what stands out over its lifetime.
+
+#include <algorithm>
+
+#include "common/counters.h"
+#include "common/shell.h"
+#include "common/statistics.h"
+#include "orchestrator/causes/inquiry.h"
+
+namespace culprit {
+namespace {
+
+struct CounterRule {
+  CounterKind kind;
+  const char* code;
+  std::uint64_t least_growth;  // below this, a rise while watched is ordinary
+  std::uint64_t least_total;   // and below this, a total since boot
+  // Load causes these on any port, so they count only where the port's peers have far fewer.
+  bool follows_load;
+  const char* meaning;
+  const char* remedy;
+};
+
+constexpr const char* kCableRemedy = "clean, reseat or replace the cable";
+constexpr const char* kSwitchRemedy = "look at the PFC, ECN and drop counters of its switch's port";
+
+constexpr auto kCounterRules = std::to_array<CounterRule>({
+    // A link counts a few errors as it trains, and goes down once or twice as the node boots.
+    {CounterKind::link_error, "link-errors", 1, 20, false, "receives damaged packets",
+     kCableRemedy},
+    {CounterKind::link_down, "link-flap", 1, 5, false, "has lost its link", kCableRemedy},
+    {CounterKind::slot_error, "pcie-degraded", 1, 1000, false, "has errors on its PCIe link",
+     "reseat the card"},
+    {CounterKind::pause_received, "pfc-pauses", 100, 1000, true, "is paused by the network",
+     kSwitchRemedy},
+    {CounterKind::pause_sent, "pfc-pauses", 100, 1000, true,
+     "pauses the network, because its node cannot keep up", "check its PCIe link and GPUDirect"},
+    {CounterKind::congestion_mark, "congestion", 1000, 10'000, true, "sees congestion notices",
+     kSwitchRemedy},
+    {CounterKind::loss, "congestion", 100, 1000, true, "loses packets, or sends them again",
+     kSwitchRemedy},
+});
+
+// A port stands out when it has this many times its peers' median.
+constexpr std::uint64_t kOutlierFactor = 5;
+// Errors at this rate cost retransmissions, and so bandwidth.
+constexpr std::uint64_t kHarmfulGrowth = 100;
+
+struct CounterReading {
+  const NodeEvidence* node = nullptr;
+  const PortEvidence* port = nullptr;
+  std::uint64_t total = 0;
+  std::optional<std::uint64_t> growth;
+};
+
+class CounterKinds {
+ public:
+  CounterKind of(const std::string& name) {
+    const auto known = kinds_.find(name);
+    return known != kinds_.end() ? known->second : kinds_[name] = kind_of_counter(name);
+  }
+  // Drivers count one event under several names, so the largest stands for its kind.
+  std::optional<std::uint64_t> largest(const Counters& counters, CounterKind kind) {
+    std::optional<std::uint64_t> most;
+    for (const auto& [name, count] : counters) {
+      if (of(name) == kind) most = std::max(most.value_or(0), count);
+    }
+    return most;
+  }
+  std::string listed(const Counters& counters, CounterKind kind, const char* sign) {
+    std::vector<std::string> items;
+    for (const auto& [name, count] : counters) {
+      const bool time = kind == CounterKind::pause_received && of(name) == CounterKind::pause_time;
+      if (count > 0 && (of(name) == kind || time))
+        items.push_back(fmt::format("{} {}{}", name, sign, count));
+    }
+    return in_words(items);
+  }
+
+ private:
+  std::map<std::string, CounterKind> kinds_;
+};
+
+// Of the other ports, which a lone port lacks.
+std::uint64_t usual_of(const std::vector<std::uint64_t>& values) {
+  constexpr double kBelowHalf = 0.49;  // of two ports, the lower
+  return values.size() < 2 ? 0 : quantile(values, kBelowHalf);
+}
+
+std::string while_watched(const CounterReading& reading, CounterKinds& kinds,
+                          const Counters& growth) {
+  const double bytes = std::max(4.0 * kinds.largest(growth, CounterKind::words_sent).value_or(0),
+                                1.0 * kinds.largest(growth, CounterKind::bytes_sent).value_or(0));
+  if (reading.node->watched <= Seconds(0)) return " between two readings";
+  return fmt::format(" in {:.1f} s, while it sent {:.3g} GB", reading.node->watched.count(),
+                     bytes / 1e9);
+}
+
+void apply_counter_rule(CauseInquiry& inquiry, const CounterRule& rule, CounterKinds& kinds) {
+  std::vector<CounterReading> readings;
+  std::vector<std::uint64_t> totals;
+  std::vector<std::uint64_t> growths;
+  for (const NodeEvidence& node : inquiry.nodes) {
+    for (const PortEvidence& port : node.ports) {
+      const auto total = kinds.largest(port.totals, rule.kind);
+      if (port.role == PortRole::aside || !total ||
+          (node.inspected && port.state != PortState::active))
+        continue;
+      CounterReading& reading = readings.emplace_back(CounterReading{&node, &port, *total});
+      totals.push_back(*total);
+      if (port.growth) reading.growth = kinds.largest(*port.growth, rule.kind).value_or(0);
+      if (reading.growth) growths.push_back(*reading.growth);
+    }
+  }
+  if (!readings.empty() && rule.kind != CounterKind::slot_error) inquiry.checked(rule.code);
+  const std::uint64_t usual_total = usual_of(totals);
+  const std::uint64_t usual_growth = usual_of(growths);
+  for (const CounterReading& reading : readings) {
+    const PortEvidence& port = *reading.port;
+    const std::uint64_t growth = reading.growth.value_or(0);
+    Finding finding{.code = rule.code, .device = port.name, .where = port.where};
+    if (port.growth && growth >= rule.least_growth) {
+      const bool stands_out = !rule.follows_load || growth / kOutlierFactor >= usual_growth;
+      const bool harmful =
+          rule.kind == CounterKind::link_down || (!rule.follows_load && growth >= kHarmfulGrowth);
+      finding.severity = harmful ? Severity::error : warning_if(stands_out);
+      finding.summary = fmt::format("The port {}{}.", rule.meaning,
+                                    stands_out ? "" : ", as its peers do under this load");
+      if (!stands_out) finding.device.clear();
+      finding.seen =
+          kinds.listed(*port.growth, rule.kind, "+") + while_watched(reading, kinds, *port.growth);
+      finding.expected =
+          usual_growth > 0 ? fmt::format("about +{}, as on its peers", usual_growth) : "no rise";
+    } else if (reading.total >= rule.least_total) {
+      // Where it stood still under watch, a total matters only as a sign of past trouble.
+      const bool stands_out = reading.total / kOutlierFactor >= usual_total;
+      if (reading.growth && (rule.follows_load || !stands_out)) continue;
+      finding.severity = warning_if(!reading.growth || readings.size() > 1);
+      finding.summary =
+          fmt::format("The port {}, or did since its counters were last reset.", rule.meaning);
+      finding.seen = kinds.listed(port.totals, rule.kind, "");
+      finding.expected = stands_out && readings.size() > 1
+                             ? fmt::format("about {}, as on its peers", usual_total)
+                             : fmt::format("under {}", rule.least_total);
+    } else {
+      continue;
+    }
+    const std::string interface = port.netdev.empty() ? port.name : port.netdev;
+    finding.next =
+        fmt::format("{}  # again in a minute; if it rises, {}",
+                    port.link_layer == LinkLayer::infiniband || mentions(port.name, " port ")
+                        ? "ibqueryerrors"
+                        : "ethtool -S " + (interface.empty() ? "INTERFACE" : shell_word(interface)),
+                    rule.remedy);
+    inquiry.report(*reading.node, std::move(finding));
+  }
+}
+
+}  // namespace
+
+void examine_counters(CauseInquiry& inquiry) {
+  CounterKinds kinds;
+  for (const CounterRule& rule : kCounterRules) apply_counter_rule(inquiry, rule, kinds);
+}
+
+}  // namespace culprit

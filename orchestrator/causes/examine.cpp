@@ -1,0 +1,98 @@
+#include "orchestrator/causes/examine.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "orchestrator/causes/catalogue.h"
+#include "orchestrator/causes/consequences.h"
+#include "orchestrator/causes/inquiry.h"
+
+namespace culprit {
+namespace {
+
+// A line that was cut short leaves the start of a value that other lines have whole.
+void drop_cut_values(Sightings& sightings) {
+  for (auto& [key, values] : sightings) {
+    if (values.size() < 2) continue;
+    std::erase_if(values, [all = values](const Sighting& seen) {
+      return seen.count == 1 && std::any_of(all.begin(), all.end(), [&](const Sighting& other) {
+               return other.value.size() > seen.value.size() && other.value.starts_with(seen.value);
+             });
+    });
+  }
+}
+
+// These say which node failed, which the reader needs even when several did.
+bool is_failure(std::string_view code) {
+  return is_one_of(code, {"rdma-error", "cuda-error", "bootstrap-failure", "port-down", "gpu-xid",
+                          "link-flap", "fabric-manager"});
+}
+
+// What most nodes share is one finding.
+std::vector<Finding> merged(std::vector<Finding> findings, std::size_t node_count) {
+  constexpr std::size_t kMostApart = 4;
+  using Key = std::tuple<std::string_view, Severity, std::string_view, std::string_view>;
+  const auto key_of = [](const Finding& f) { return Key(f.code, f.severity, f.device, f.summary); };
+  std::map<Key, std::vector<const Finding*>> groups;
+  for (const Finding& finding : findings) {
+    auto& group = groups[key_of(finding)];
+    if (group.empty() || group.back()->node != finding.node) group.push_back(&finding);
+  }
+  std::vector<Finding> result;
+  for (const Finding& finding : findings) {
+    const auto& group = groups.at(key_of(finding));
+    if (group.front() != &finding) continue;
+    std::vector<std::string> names;
+    for (const Finding* each : group) {
+      if (!each->node.empty()) names.push_back(each->node);
+    }
+    const bool shared =
+        names.size() > kMostApart ||
+        (names.size() > 1 && 2 * names.size() > node_count && !is_failure(finding.code));
+    if (!shared) {
+      for (const Finding* each : group) {
+        if (names.empty() || !each->node.empty()) result.push_back(*each);
+      }
+      continue;
+    }
+    Finding& all = result.emplace_back(finding);
+    if (std::any_of(group.begin(), group.end(),
+                    [&](const Finding* f) { return f->seen != all.seen; })) {
+      all.seen = fmt::format("{}, on {}", all.seen, all.node.empty() ? "one" : all.node);
+    }
+    all.node.clear();
+    all.nodes = std::move(names);
+  }
+  return result;
+}
+
+}  // namespace
+
+Examination examine(Evidence evidence, const Expectations& expectations) {
+  for (NodeEvidence& node : evidence.nodes) {
+    drop_cut_values(node.settings);
+    drop_cut_values(node.traits);
+  }
+  CauseInquiry inquiry(evidence, expectations);
+  for (const auto rules :
+       {examine_ports, examine_gpus, examine_host, examine_counters, examine_addresses,
+        examine_overrides, examine_differences, examine_transports, examine_nic_use,
+        examine_placement, examine_failures, examine_figures}) {
+    rules(inquiry);
+  }
+  const auto named = std::count_if(evidence.nodes.begin(), evidence.nodes.end(),
+                                   [](const NodeEvidence& node) { return !node.name.empty(); });
+  Examination result{.findings = merged(std::move(inquiry.findings()), named)};
+  link_consequences(result.findings);
+
+  std::set<std::string_view> found;
+  for (const Finding& finding : result.findings) found.insert(finding.code);
+  for (const FindingCode& entry : kFindingCodes) {
+    if (found.contains(entry.code)) continue;
+    (inquiry.checked().contains(entry.code) ? result.fine : result.unchecked)
+        .emplace_back(entry.code);
+  }
+  return result;
+}
+
+}  // namespace culprit

@@ -1,0 +1,200 @@
+// The figures in pasted tables, against what the hardware should give.
+
+#include <algorithm>
+#include <bit>
+
+#include "orchestrator/causes/gpu_models.h"
+#include "orchestrator/causes/inquiry.h"
+#include "orchestrator/search/settings.h"
+
+namespace culprit {
+namespace {
+
+// Smaller messages do not reach the peak of a fast node.
+constexpr Bytes kLargeMessage = Bytes::mib(128);
+
+struct Benchmark {
+  Bandwidth expected;
+  double floor = Thresholds().wire_floor;  // as a share of it
+  std::string basis;
+  bool certain = true;
+};
+
+std::optional<Benchmark> network_benchmark(const CauseInquiry& inquiry, const NodeEvidence& node,
+                                           int ranks_on_node) {
+  const auto usable = usable_ports(inquiry.ports_of(node));
+  std::optional<Bandwidth> rate = inquiry.expectations.link_rate;
+  if (!rate && !usable.empty()) rate = usable.front()->rate;
+  if (!rate) return {};
+  std::size_t nics = usable.empty() ? listed_ports(node).size() : usable.size();
+  const bool counted = nics > 0;
+  nics = std::bit_floor(std::clamp<std::size_t>(nics, 1, std::max(ranks_on_node, 1)));
+  return Benchmark{.expected = *rate * (Thresholds().ring_efficiency * nics),
+                   .basis = fmt::format("{}{} x {}", counted ? "" : "at least ",
+                                        count_of(nics, "NIC"), format_bits(*rate))};
+}
+
+std::optional<Benchmark> benchmark_for(const CauseInquiry& inquiry, const SweepTable& sweep) {
+  if (inquiry.expectations.busbw)
+    return Benchmark{.expected = *inquiry.expectations.busbw, .basis = "--expect"};
+  // All-to-all and send/recv have other limits than a ring's.
+  if (!is_one_of(sweep.collective, {"", "all_reduce", "all_gather", "reduce_scatter"})) return {};
+  std::map<std::string_view, int> ranks;
+  for (const auto& [rank, host] : sweep.hosts) ++ranks[host];
+  const Bandwidth inside = model_of(sweep.gpu_model).ring_busbw;
+  constexpr int kWholeBoard = 8;
+  if (ranks.size() == 1 && inquiry.span != Span::many_nodes) {
+    if (inside == Bandwidth() || ranks.begin()->second < kWholeBoard / 2) return {};
+    return Benchmark{inside, 0.6, "NVLink on " + sweep.gpu_model};
+  }
+  static const NodeEvidence nobody;
+  const auto named = std::find_if(inquiry.nodes.begin(), inquiry.nodes.end(),
+                                  [](const NodeEvidence& n) { return !n.nccl.lists.empty(); });
+  const NodeEvidence& node = named != inquiry.nodes.end() ? *named : nobody;
+  const int on_node = ranks.empty() ? inquiry.ranks_on(node) : ranks.begin()->second;
+  std::optional<Benchmark> benchmark = network_benchmark(inquiry, node, on_node);
+  if (!benchmark && inside > Bandwidth() && on_node >= kWholeBoard) {
+    // No such server is sold with less than one port of 100 Gb/s.
+    const std::size_t nics =
+        std::bit_floor(std::clamp<std::size_t>(listed_ports(node).size(), 1, kWholeBoard));
+    return Benchmark{Bandwidth::from_gbits(100) * nics, 0.5,
+                     fmt::format("{} of 100 Gb/s or more", count_of(nics, "NIC")), false};
+  }
+  if (!benchmark) return {};
+  if (inside > Bandwidth() && on_node > 1)
+    benchmark->expected = std::min(benchmark->expected, inside);
+  // Without NVLink, the PCIe links between a node's GPUs may be the limit.
+  constexpr Bandwidth kPcieRing = Bandwidth::from_gbytes(10);
+  if (!sweep.gpu_model.empty() && inside == Bandwidth() && on_node > 1 &&
+      benchmark->expected > kPcieRing) {
+    benchmark->certain = false;
+    if (model_of(sweep.gpu_model).nvlinks == 0) benchmark->expected = kPcieRing;
+  }
+  return benchmark;
+}
+
+// Bandwidth rises with size and then holds. A fall that lasts is congestion or loss.
+bool check_collapse(CauseInquiry& inquiry, const SweepTable& sweep) {
+  constexpr double kCollapsed = 0.5;
+  constexpr Bytes kPastLatency = Bytes::mib(4);
+  std::map<std::string, std::map<Bytes, Bandwidth>> curves;
+  for (const TableRow& row : sweep.rows) {
+    Bandwidth& best = curves[row.series][row.size];
+    best = std::max(best, row.busbw);
+  }
+  for (const auto& [series, curve] : curves) {
+    const auto peak =
+        std::max_element(curve.begin(), curve.end(),
+                         [](const auto& a, const auto& b) { return a.second < b.second; });
+    const auto held = std::find_if(curve.rbegin(), curve.rend(), [&](const auto& point) {
+      return point.second >= peak->second * kCollapsed;
+    });
+    if (std::distance(curve.rbegin(), held) < 2 || curve.rbegin()->first < kPastLatency) continue;
+    inquiry.report(
+        {.code = "busbw-low",
+         .severity = Severity::error,
+         .summary = fmt::format("The busbw collapses from {} up. That points to congestion or "
+                                "packet loss on a link that the ring shares.",
+                                format_size(held.base()->first)),
+         .seen = fmt::format("{} at {}", format_bytes(curve.rbegin()->second),
+                             format_size(curve.rbegin()->first)),
+         .expected = fmt::format("at least the {} that it reached at {}",
+                                 format_bytes(peak->second), format_size(peak->first)),
+         .where = sweep.where,
+         .next = "culprit launch --hostfile HOSTS --stress-spine"});
+    return true;
+  }
+  return false;
+}
+
+void check_sweep(CauseInquiry& inquiry, const SweepTable& sweep) {
+  Bandwidth peak;
+  Bytes largest;
+  const TableRow* wrong = nullptr;
+  for (const TableRow& row : sweep.rows) {
+    peak = std::max(peak, row.busbw);
+    largest = std::max(largest, row.size);
+    if (row.wrong > 0 && wrong == nullptr) wrong = &row;
+  }
+  if (!sweep.rows.empty()) inquiry.checked("wrong-results");
+  if (wrong != nullptr || sweep.failed_check) {
+    inquiry.report({.code = "wrong-results",
+                    .severity = Severity::error,
+                    .summary = "The collective gave wrong values. Training on these nodes may be "
+                               "corrupted without a sign.",
+                    .seen = wrong != nullptr
+                                ? fmt::format("{} wrong at {} bytes ({})", wrong->wrong,
+                                              wrong->size.count, wrong->series)
+                                : "Out of bounds values: FAILED",
+                    .expected = "none wrong",
+                    .where = sweep.where,
+                    .next = "export NCCL_PROTO=Simple  # if that cures it, LL128 is unsafe here; "
+                            "else: culprit launch --hostfile HOSTS"});
+  }
+  if (peak == Bandwidth() || check_collapse(inquiry, sweep)) return;
+  const std::optional<Benchmark> benchmark = benchmark_for(inquiry, sweep);
+  if (!benchmark) return;
+  // A message must last some milliseconds for latency to fade, which a slow run's smaller ones do.
+  constexpr Seconds kLongEnough{0.01};
+  if (largest < kLargeMessage && largest / peak < kLongEnough && benchmark->basis != "--expect")
+    return;
+  inquiry.checked("busbw-low");
+  const double floor =
+      benchmark->floor * (largest < Bytes::gib(1) && benchmark->basis != "--expect" ? 0.7 : 1);
+  if (peak >= benchmark->expected * floor) return;
+  inquiry.report({.code = "busbw-low",
+                  .severity = error_if(benchmark->certain),
+                  .summary = fmt::format("The busbw peaks at {}, {:.0f}% of what it should be.",
+                                         format_bytes(peak), 100 * (peak / benchmark->expected)),
+                  .seen = format_bytes(peak),
+                  .expected = fmt::format("about {} ({})", format_bytes(benchmark->expected),
+                                          benchmark->basis),
+                  .where = sweep.where,
+                  .next = "culprit launch --hostfile HOSTS  # finds the slow part"});
+}
+
+std::optional<Bandwidth> rate_of_tested_port(const CauseInquiry& inquiry, const WriteTest& test) {
+  if (inquiry.expectations.link_rate) return inquiry.expectations.link_rate;
+  std::optional<Bandwidth> slowest;  // of the two ends
+  for (const NodeEvidence& node : inquiry.nodes) {
+    for (const PortEvidence& port : node.ports) {
+      const bool same = port.name == test.device || port.name.empty() ||
+                        (test.device.empty() && node.ports.size() == 1);
+      if (same && port.rate && port.state != PortState::down)
+        slowest = std::min(slowest.value_or(*port.rate), *port.rate);
+    }
+  }
+  return slowest;
+}
+
+void check_write(CauseInquiry& inquiry, const WriteTest& test) {
+  constexpr Bytes kFillsTheWire = Bytes::kib(32);  // smaller writes measure the message rate
+  constexpr Bandwidth kSlowestCard = Bandwidth::from_gbits(10);
+  if (!test.best || test.largest < kFillsTheWire) return;
+  const std::optional<Bandwidth> rate = rate_of_tested_port(inquiry, test);
+  if (!rate && !test.device.starts_with("mlx")) return;
+  if (rate) inquiry.checked("write-bw-low");
+  const Bandwidth expected = rate.value_or(kSlowestCard) * (test.both_ways ? 2 : 1);
+  if (*test.best >= expected * Thresholds().wire_floor) return;
+  inquiry.report(
+      {.code = "write-bw-low",
+       .severity = error_if(rate.has_value()),
+       .node = test.node,
+       .device = test.device,
+       .summary = fmt::format("Large writes{} reach {}, on a port of {}{}.",
+                              test.gpu_memory ? " from GPU memory" : "", format_bits(*test.best),
+                              format_bits(rate.value_or(kSlowestCard)), rate ? "" : " or more"),
+       .seen = format_bits(*test.best),
+       .expected = "over 90% of " + format_bits(expected),
+       .where = test.where,
+       .next = "culprit check  # on both ends: PCIe links, ACS and error counters"});
+}
+
+}  // namespace
+
+void examine_figures(CauseInquiry& inquiry) {
+  for (const SweepTable& sweep : inquiry.job.sweeps) check_sweep(inquiry, sweep);
+  for (const WriteTest& test : inquiry.job.writes) check_write(inquiry, test);
+}
+
+}  // namespace culprit

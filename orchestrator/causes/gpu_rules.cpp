@@ -1,0 +1,327 @@
+// GPUs: clocks, Xids, NVLink, Fabric Manager and MIG.
+
+#include <algorithm>
+
+#include "common/statistics.h"
+#include "orchestrator/causes/gpu_models.h"
+#include "orchestrator/causes/inquiry.h"
+
+namespace culprit {
+namespace {
+
+// A GPU this far behind its peers holds back every step of a job.
+constexpr double kLaggingShare = 0.8;
+
+struct GpuPeers {
+  std::vector<int> clocks;  // under load
+  Tally<int> power_limits;
+  Tally<int> nvlinks;
+  int usual_clock = 0;
+};
+
+std::string slowdown_reasons(std::uint64_t bits) {
+  using namespace clock_reason;
+  std::vector<std::string> reasons;
+  if ((bits & (kHardwareThermal | kSoftwareThermal)) != 0) reasons.emplace_back("it is too hot");
+  if ((bits & kPowerBrake) != 0) reasons.emplace_back("the server holds its power brake");
+  if ((bits & kHardwareSlowdown) != 0 && reasons.empty())
+    reasons.emplace_back("its hardware has cut the clock, for heat or power");
+  return in_words(reasons);
+}
+
+void check_clocks(CauseInquiry& inquiry, const NodeEvidence& node, const GpuEvidence& gpu,
+                  const GpuPeers& peers) {
+  if (gpu.clock_reasons) inquiry.checked("gpu-throttled");
+  const std::uint64_t bits = gpu.clock_reasons.value_or(0);
+  const std::string reasons = slowdown_reasons(bits);
+  Finding finding{.code = "gpu-throttled",
+                  .severity = Severity::warning,
+                  .device = gpu_label(gpu),
+                  .seen = gpu.clock_mhz ? fmt::format("{} MHz", *gpu.clock_mhz)
+                                        : fmt::format("reasons {:#x}", bits),
+                  .where = gpu.where,
+                  .next =
+                      "nvidia-smi -q -d PERFORMANCE,TEMPERATURE,POWER  # then check its cooling "
+                      "and power supply"};
+  if (gpu.celsius) finding.seen += fmt::format(" at {} C", *gpu.celsius);
+  if (!reasons.empty()) {
+    // Some idle GPUs raise the software flag alone, at any temperature.
+    constexpr int kWarmCelsius = 70;
+    const bool stray = (bits & ~clock_reason::kIdle) == clock_reason::kSoftwareThermal &&
+                       gpu.loaded == false && gpu.celsius.value_or(0) < kWarmCelsius;
+    finding.severity = error_if(!stray);
+    finding.summary = fmt::format("The GPU is throttled: {}.", reasons);
+    finding.expected =
+        gpu.max_clock_mhz ? fmt::format("up to {} MHz", *gpu.max_clock_mhz) : "no slowdown";
+  } else if (gpu.loaded == true && gpu.clock_mhz &&
+             *gpu.clock_mhz < kLaggingShare * peers.usual_clock) {
+    finding.summary = "Under load, the GPU's clock trails its peers'.";
+    finding.expected = fmt::format("about {} MHz", peers.usual_clock);
+  } else if (gpu.power_limit_watts &&
+             *gpu.power_limit_watts < kLaggingShare * peers.power_limits.usual()) {
+    finding.summary = "The GPU's power limit is below its peers'.";
+    finding.seen = fmt::format("{} W", *gpu.power_limit_watts);
+    finding.expected = fmt::format("{} W", peers.power_limits.usual());
+  } else {
+    return;
+  }
+  inquiry.report(node, std::move(finding));
+}
+
+void report_nvlink(CauseInquiry& inquiry, const NodeEvidence& node, const GpuEvidence& gpu,
+                   Finding finding) {
+  finding.code = "nvlink-degraded";
+  finding.device = gpu_label(gpu);
+  finding.where = gpu.where;
+  finding.next =
+      "nvidia-smi nvlink -s; dmesg | grep -i xid  # then reset the GPUs; if it stays, the "
+      "baseboard needs service";
+  inquiry.report(node, std::move(finding));
+}
+
+void check_nvlinks(CauseInquiry& inquiry, const NodeEvidence& node, const GpuEvidence& gpu,
+                   const GpuPeers& peers) {
+  constexpr std::uint64_t kFewErrors = 100;  // links count some as they train
+  if (gpu.nvlink_errors >= kFewErrors) {
+    report_nvlink(inquiry, node, gpu,
+                  {.severity = Severity::warning,
+                   .summary = "The GPU's NVLinks count errors.",
+                   .seen = count_of(gpu.nvlink_errors, "error"),
+                   .expected = "none"});
+  }
+  if (!gpu.nvlinks_up || gpu.mig == true) return;  // MIG turns NVLink off
+  inquiry.checked("nvlink-degraded");
+  const int up = *gpu.nvlinks_up;
+  const int designed = model_of(gpu.model).nvlinks;
+  // A card without a bridge has no link up, and a lone GPU in a VM has none to use.
+  const int expected = designed > 0 ? designed : peers.nvlinks.usual();
+  if (up >= expected || (up == 0 && designed == 0) ||
+      (designed > 0 && gpu.nvlinks_down == 0 && !node.inspected && up >= peers.nvlinks.usual()))
+    return;
+  report_nvlink(
+      inquiry, node, gpu,
+      {.severity = up == 0 && node.gpus.size() == 1 ? Severity::note : error_if(designed > 0),
+       .summary = fmt::format("The GPU has {} of its {} NVLinks up.", up, expected),
+       .seen = fmt::format("{} up", up),
+       .expected = fmt::format("{} up", expected)});
+}
+
+// Behind NVSwitch, or in a full mesh, every pair of GPUs has the same number of links.
+void check_nvlink_matrix(CauseInquiry& inquiry, const NodeEvidence& node) {
+  constexpr int kFewestInMesh = 4;
+  Tally<int> pairs;
+  int widest = 0;
+  for (const GpuEvidence& gpu : node.gpus) {
+    for (const auto& [peer, links] : gpu.nvlinks_to) {
+      pairs.add(links);
+      widest = std::max(widest, links);
+    }
+  }
+  if (pairs.total() > 0) inquiry.checked("nvlink-degraded");
+  if (widest < kFewestInMesh || 2 * pairs.count(widest) < pairs.total()) return;
+  for (const GpuEvidence& gpu : node.gpus) {
+    int best = 0;
+    for (const auto& [peer, links] : gpu.nvlinks_to) best = std::max(best, links);
+    if (gpu.nvlinks_to.empty() || best == widest || gpu.nvlinks_up || gpu.mig == true) continue;
+    report_nvlink(
+        inquiry, node, gpu,
+        {.severity = error_if(best > 0),
+         .summary = fmt::format("The GPU reaches the others over {}. They have {} to each other.",
+                                count_of(best, "NVLink"), widest),
+         .seen = fmt::format("NV{}", best),
+         .expected = fmt::format("NV{}", widest)});
+  }
+}
+
+struct XidClass {
+  Severity severity;
+  const char* meaning;
+};
+
+XidClass classify_xid(int number) {
+  switch (number) {
+    case 48:
+    case 95:
+    case 140: return {Severity::error, "an uncorrectable memory error"};
+    case 64: return {Severity::error, "a failed row remapping"};
+    case 74:
+    case 149: return {Severity::error, "an NVLink error"};
+    case 79: return {Severity::error, "the GPU has fallen off the bus"};
+    case 62:
+    case 109:
+    case 119:
+    case 120:
+    case 143: return {Severity::error, "its firmware stopped answering"};
+    case 63:
+    case 92:
+    case 94: return {Severity::warning, "a memory error that was contained"};
+    case 13:
+    case 31:
+    case 43: return {Severity::note, "usually a fault of the application"};
+    case 45:
+    case 154: return {Severity::note, "the clean-up after another error"};
+    default: return {Severity::warning, "see NVIDIA's catalogue"};
+  }
+}
+
+void check_gpu_event(CauseInquiry& inquiry, const NodeEvidence& node, const Event& event) {
+  constexpr const char* kDrain = "nvidia-bug-report.sh  # then drain the node and reset the GPU";
+  constexpr int kNvlinkXid = 74;
+  if (event.kind == EventKind::xid) {
+    const XidClass xid = classify_xid(event.code.value_or(0));
+    inquiry.report(
+        node, event,
+        {.code = "gpu-xid",
+         .severity = xid.severity,
+         .summary =
+             fmt::format("The driver logged Xid {}: {}.", event.code.value_or(0), xid.meaning),
+         .next = xid.severity == Severity::note ? "compute-sanitizer, on the job" : kDrain});
+  }
+  if (event.kind == EventKind::switch_xid) {
+    inquiry.report(node, event,
+                   {.code = "gpu-xid",
+                    .severity = error_if(mentions(event.text, "Fatal")),
+                    .summary = fmt::format("An NVSwitch logged SXid {}.", event.code.value_or(0)),
+                    .next = kDrain});
+  }
+  if (event.kind == EventKind::gpu_lost && first_event(node, EventKind::xid) == nullptr) {
+    inquiry.report(node, event,
+                   {.code = "gpu-xid",
+                    .severity = Severity::error,
+                    .summary = "A GPU has failed, or no longer answers.",
+                    .next = kDrain});
+  }
+  if (event.kind == EventKind::nvlink_error ||
+      (event.kind == EventKind::xid && event.code == kNvlinkXid) ||
+      (event.kind == EventKind::switch_xid && mentions(event.text, "Fatal, Link"))) {
+    inquiry.report(node, event,
+                   {.code = "nvlink-degraded",
+                    .severity = Severity::error,
+                    .summary = "An NVLink failed.",
+                    .next = "nvidia-smi nvlink -s; nvidia-smi nvlink -e"});
+  }
+}
+
+void check_fabric_manager(CauseInquiry& inquiry, const NodeEvidence& node) {
+  Finding finding{
+      .code = "fabric-manager",
+      .severity = Severity::error,
+      .summary =
+          "Fabric Manager has not set up the NVSwitches, so CUDA cannot start, or cannot use them.",
+      .expected = "the service running, at the driver's version",
+      .next = "systemctl status nvidia-fabricmanager; tail /var/log/fabricmanager.log"};
+  const Sighting* service = first_of(node.traits, trait::kFabricManager);
+  const Event* event = first_event(node, EventKind::fabric_not_ready);
+  const Event* clash = first_event(node, EventKind::version_clash);
+  if (event == nullptr && clash != nullptr && mentions(to_lower(clash->text), "fabric"))
+    event = clash;
+  if (event != nullptr) return inquiry.report(node, *event, std::move(finding));
+  bool any_ready = false;
+  for (const GpuEvidence& gpu : node.gpus) {
+    if (gpu.fabric_ready) inquiry.checked("fabric-manager");
+    any_ready = any_ready || gpu.fabric_ready == true;
+    if (gpu.fabric_ready != false) continue;
+    finding.seen = gpu_label(gpu) + " has not joined the fabric";
+    finding.where = gpu.where;
+    return inquiry.report(node, std::move(finding));
+  }
+  if (service != nullptr) inquiry.checked("fabric-manager");
+  if (service == nullptr || service->value != "no" || any_ready) return;
+  // A node without NVSwitch has no use for it.
+  const auto& gpus = inquiry.gpus_of(node);
+  const bool cards =
+      !gpus.empty() && !gpus.front().model.empty() && model_of(gpus.front().model).nvlinks == 0;
+  finding.severity = node.inspected ? Severity::error : warning_if(!cards);
+  finding.seen = "not running";
+  finding.where = service->where;
+  inquiry.report(node, std::move(finding));
+}
+
+void check_modes(CauseInquiry& inquiry, const NodeEvidence& node) {
+  std::vector<std::string> split_up;
+  std::string where;
+  for (const GpuEvidence& gpu : node.gpus) {
+    if (gpu.mig) inquiry.checked("mig-enabled");
+    if (gpu.mig == true) {
+      split_up.push_back(gpu_label(gpu));
+      if (where.empty()) where = gpu.where;
+    }
+    if (gpu.memory_fault.empty()) continue;
+    inquiry.report(node, {.code = "gpu-xid",
+                          .severity = Severity::error,
+                          .device = gpu_label(gpu),
+                          .summary = "The GPU's memory is failing.",
+                          .seen = gpu.memory_fault,
+                          .expected = "none",
+                          .where = gpu.where,
+                          .next = "nvidia-smi -q -d ECC,ROW_REMAPPER  # then drain the node"});
+  }
+  if (split_up.empty()) return;
+  inquiry.report(
+      node, {.code = "mig-enabled",
+             .severity = Severity::error,
+             .device = split_up.size() == 1 ? split_up[0] : "",
+             .summary = "MIG mode is on. It turns off NVLink and peer-to-peer, which NCCL needs.",
+             .seen = "enabled on " + (split_up[0].empty() ? "a GPU" : in_words(split_up)),
+             .expected = "disabled",
+             .where = where,
+             .next = "nvidia-smi -mig 0"});
+}
+
+}  // namespace
+
+GpuModel model_of(std::string_view name) {
+  struct Known {
+    std::string_view word;
+    bool only_as_sxm;
+    int nvlinks;
+    double ring_gbytes;
+  };
+  // The cut-down models for export have fewer links.
+  constexpr auto kKnown = std::to_array<Known>({{"P100", true, 4, 0},
+                                                {"V100", true, 6, 0},
+                                                {"A100", true, 12, 228},
+                                                {"A800", true, 8, 150},
+                                                {"H100", false, 18, 360},
+                                                {"H200", false, 18, 360},
+                                                {"H800", false, 8, 160},
+                                                {"H20", false, 18, 300},
+                                                {"B200", false, 18, 600},
+                                                {"B300", false, 18, 600}});
+  if (mentions(name, "GH200") || mentions(name, "GB10")) return {.unified_memory = true};
+  if (mentions(to_lower(name), "pcie") || mentions(name, "NVL") || name.ends_with("...")) return {};
+  for (const Known& known : kKnown) {
+    if (!mentions(name, known.word) || (known.only_as_sxm && !mentions(name, "SXM"))) continue;
+    return {known.nvlinks, Bandwidth::from_gbytes(known.ring_gbytes),
+            mentions(name, "GB200") || mentions(name, "GB300")};
+  }
+  return {};
+}
+
+void examine_gpus(CauseInquiry& inquiry) {
+  std::map<std::string, GpuPeers> by_model;
+  for (const NodeEvidence& node : inquiry.nodes) {
+    for (const GpuEvidence& gpu : node.gpus) {
+      GpuPeers& peers = by_model[gpu.model];
+      if (gpu.loaded == true && gpu.clock_mhz) peers.clocks.push_back(*gpu.clock_mhz);
+      if (gpu.power_limit_watts) peers.power_limits.add(*gpu.power_limit_watts);
+      if (gpu.nvlinks_up) peers.nvlinks.add(*gpu.nvlinks_up);
+    }
+  }
+  for (auto& [model, peers] : by_model) {
+    if (!peers.clocks.empty()) peers.usual_clock = median(peers.clocks);
+  }
+  for (const NodeEvidence& node : inquiry.nodes) {
+    for (const GpuEvidence& gpu : node.gpus) {
+      check_clocks(inquiry, node, gpu, by_model[gpu.model]);
+      check_nvlinks(inquiry, node, gpu, by_model[gpu.model]);
+    }
+    check_nvlink_matrix(inquiry, node);
+    for (const Event& event : node.events) check_gpu_event(inquiry, node, event);
+    if (node.traits.contains(trait::kKernelLog)) inquiry.checked("gpu-xid");
+    check_fabric_manager(inquiry, node);
+    check_modes(inquiry, node);
+  }
+}
+
+}  // namespace culprit

@@ -1,0 +1,243 @@
+#include "orchestrator/causes/inquiry.h"
+
+#include <algorithm>
+
+#include "common/shell.h"
+
+namespace culprit {
+namespace {
+
+std::set<std::string_view> hosts_of_job(const Evidence& evidence) {
+  std::set<std::string_view> hosts;
+  for (const NodeEvidence& node : evidence.nodes) {
+    if (node.inspected || !node.nccl.where.empty()) hosts.insert(node.name);
+  }
+  for (const SweepTable& sweep : evidence.job.sweeps) {
+    for (const auto& [rank, host] : sweep.hosts) hosts.insert(host);
+  }
+  hosts.erase("");
+  return hosts;
+}
+
+Span span_of(const Evidence& evidence) {
+  constexpr int kMostRanksOnUsualNode = 8;
+  const JobEvidence& job = evidence.job;
+  std::size_t gpus = 0;
+  for (const NodeEvidence& node : evidence.nodes) {
+    const auto over_net = [](const ChannelUse& use) { return use.transport.starts_with("NET"); };
+    if (std::any_of(node.nccl.uses.begin(), node.nccl.uses.end(), over_net))
+      return Span::many_nodes;
+    gpus = std::max(gpus, node.nccl.gpus.size());
+  }
+  if (job.nodes > 0) return job.nodes > 1 ? Span::many_nodes : Span::one_node;
+  if (hosts_of_job(evidence).size() > 1) return Span::many_nodes;
+  std::size_t placed = std::max(job.hosts.size(), job.ranks > 0 ? gpus : 0);
+  for (const SweepTable& sweep : job.sweeps) {
+    if (sweep.hosts.contains(0)) placed = std::max(placed, sweep.hosts.size());
+  }
+  if (placed > 0 && static_cast<int>(placed) >= job.ranks) return Span::one_node;
+  return job.ranks > kMostRanksOnUsualNode ? Span::many_nodes : Span::unknown;
+}
+
+struct HcaPattern {
+  std::string_view device;
+  std::optional<long long> port;
+};
+
+HcaPattern parse_hca_pattern(std::string_view item) {
+  const auto parts = split(item, ":");
+  if (parts.empty()) return {};
+  return {parts[0], parts.size() > 1 ? parse_integer(parts[1]) : std::nullopt};
+}
+
+}  // namespace
+
+JobFacts facts_of(const Evidence& evidence) {
+  JobFacts facts;
+  int ranks = evidence.job.ranks;
+  for (const SweepTable& sweep : evidence.job.sweeps) {
+    if (!sweep.hosts.empty()) ranks = std::max(ranks, sweep.hosts.rbegin()->first + 1);
+    for (const TableRow& row : sweep.rows) {
+      facts.peak_busbw = std::max(facts.peak_busbw.value_or(Bandwidth()), row.busbw);
+    }
+  }
+  if (ranks > 0) facts.ranks = ranks;
+  for (const WriteTest& test : evidence.job.writes) {
+    facts.write_bw = std::max(facts.write_bw, test.best);
+  }
+  const int nodes = std::max(evidence.job.nodes, static_cast<int>(hosts_of_job(evidence).size()));
+  // One node's part of a larger job's log does not say how many there were.
+  if (nodes > 1 || (nodes == 1 && span_of(evidence) != Span::many_nodes)) facts.nodes = nodes;
+  for (const NodeEvidence& node : evidence.nodes) {
+    if (facts.nccl_version.empty()) facts.nccl_version = value_of(node.traits, trait::kNccl);
+  }
+  return facts;
+}
+
+CauseInquiry::CauseInquiry(const Evidence& all, const Expectations& expected)
+    : nodes(all.nodes),
+      job(all.job),
+      expectations(expected),
+      facts(facts_of(all)),
+      span(span_of(all)) {
+  constexpr std::size_t kMostStandIns = 8;
+  for (const NodeEvidence& node : nodes) {
+    if (node.name.empty() && unnamed_.size() < kMostStandIns) unnamed_.push_back(&node);
+    if (with_ports_ == nullptr && !node.ports.empty()) with_ports_ = &node;
+    if (with_gpus_ == nullptr && !node.gpus.empty()) with_gpus_ = &node;
+    for (const Event& event : node.events) kinds_.insert(event.kind);
+    for (const ChannelUse& use : node.nccl.uses) gpudirect_seen_ |= use.gpudirect > 0;
+  }
+}
+
+const std::vector<PortEvidence>& CauseInquiry::ports_of(const NodeEvidence& node) const {
+  return node.inspected || !node.ports.empty() || with_ports_ == nullptr ? node.ports
+                                                                         : with_ports_->ports;
+}
+
+const std::vector<GpuEvidence>& CauseInquiry::gpus_of(const NodeEvidence& node) const {
+  return node.inspected || !node.gpus.empty() || with_gpus_ == nullptr ? node.gpus
+                                                                       : with_gpus_->gpus;
+}
+
+const Sighting* CauseInquiry::setting(const NodeEvidence& node, std::string_view name) const {
+  const Sighting* found = first_of(node.settings, name);
+  for (const NodeEvidence* other : unnamed_) {
+    if (found == nullptr) found = first_of(other->settings, name);
+  }
+  return found;
+}
+
+const Sighting* CauseInquiry::trait_of(const NodeEvidence& node, std::string_view name) const {
+  const Sighting* found = first_of(node.traits, name);
+  for (const NodeEvidence* other : unnamed_) {
+    if (found == nullptr) found = first_of(other->traits, name);
+  }
+  return found;
+}
+
+const PortEvidence* CauseInquiry::port(const NodeEvidence& node, std::string_view name) const {
+  for (const PortEvidence& each : ports_of(node)) {
+    if (each.name == name) return &each;
+  }
+  return nullptr;
+}
+
+int CauseInquiry::ranks_on(const NodeEvidence& node) const {
+  if (node.nccl.local_ranks > 0) return node.nccl.local_ranks;
+  if (node.inspected) return static_cast<int>(node.gpus.size());
+  const int seen = static_cast<int>(node.nccl.gpus.size());
+  const bool all_hosts_seen = job.nodes > 0 || facts.nodes.value_or(0) > 1;
+  constexpr int kMostGpusOnNode = 16;
+  const int share = all_hosts_seen ? facts.ranks.value_or(0) / facts.nodes.value_or(1) : 0;
+  return share > kMostGpusOnNode ? seen : std::max(seen, share);
+}
+
+bool CauseInquiry::rdma_failed() const {
+  return saw(EventKind::completion_error) || saw(EventKind::connect_error) ||
+         saw(EventKind::verbs_error);
+}
+
+void CauseInquiry::report(Finding finding) {
+  findings_.push_back(std::move(finding));
+}
+
+void CauseInquiry::report(const NodeEvidence& node, Finding finding) {
+  finding.node = node.name;
+  report(std::move(finding));
+}
+
+void CauseInquiry::report(const NodeEvidence& node, const Event& event, Finding finding) {
+  if (finding.device.empty()) finding.device = event.device;
+  if (finding.seen.empty()) {
+    finding.seen =
+        event.count > 1 ? fmt::format("{} ({} times)", event.text, event.count) : event.text;
+  }
+  if (finding.expected.empty()) finding.expected = "no such message";
+  finding.where = event.where;
+  report(node, std::move(finding));
+}
+
+const Event* first_event(const NodeEvidence& node, EventKind kind) {
+  const auto found = std::find_if(node.events.begin(), node.events.end(),
+                                  [&](const Event& event) { return event.kind == kind; });
+  return found == node.events.end() ? nullptr : &*found;
+}
+
+bool is_rdma_use(const ChannelUse& use) {
+  return use.transport.starts_with("NET/") && use.transport != "NET/Socket";
+}
+
+std::set<std::string> listed_ports(const NodeEvidence& node) {
+  std::set<std::string> names;
+  for (const NcclDeviceList& list : node.nccl.lists) {
+    for (const NcclDevice& device : list.devices)
+      names.insert(device.ports.begin(), device.ports.end());
+  }
+  return names;
+}
+
+bool hca_filter_takes(std::string_view filter, std::string_view port) {
+  const bool excludes = filter.starts_with('^');
+  filter.remove_prefix(excludes ? 1 : 0);
+  const bool exact = filter.starts_with('=');
+  filter.remove_prefix(exact ? 1 : 0);
+  const HcaPattern own = parse_hca_pattern(port);
+  const auto items = split(filter, ",");
+  const bool named = std::any_of(items.begin(), items.end(), [&](std::string_view item) {
+    const HcaPattern pattern = parse_hca_pattern(item);
+    return (exact ? own.device == pattern.device : own.device.starts_with(pattern.device)) &&
+           (!pattern.port || *pattern.port == own.port.value_or(1));
+  });
+  return items.empty() || named != excludes;
+}
+
+std::vector<std::string> hca_filter_names(std::string_view filter) {
+  std::vector<std::string> names;
+  if (filter.starts_with('^')) return {};
+  for (const std::string_view item : split(filter, ",=")) {
+    const HcaPattern pattern = parse_hca_pattern(item);
+    const bool numbered = pattern.device.find_last_of("0123456789") + 1 == pattern.device.size();
+    if (pattern.device.empty() || !numbered || is_one_of(pattern.device, {"mlx5", "mlx4"}))
+      return {};
+    names.push_back(port_name(pattern.device, pattern.port.value_or(1)));
+  }
+  return names;
+}
+
+std::vector<const PortEvidence*> usable_ports(const std::vector<PortEvidence>& ports) {
+  const auto near_a_gpu = [](const PortEvidence& port) {
+    return std::any_of(port.distance.begin(), port.distance.end(),
+                       [](const auto& entry) { return entry.second <= Distance::pxb; });
+  };
+  const bool any_near = std::any_of(ports.begin(), ports.end(), near_a_gpu);
+  std::vector<const PortEvidence*> usable;
+  std::map<std::pair<LinkLayer, std::optional<Bandwidth>>, double> widths;
+  for (const PortEvidence& port : ports) {
+    const bool up = port.state == PortState::active ||
+                    (port.state == PortState::unknown && !port.distance.empty());
+    if (!port.rdma || !up || port.role == PortRole::aside || port.name.empty()) continue;
+    if (port.role == PortRole::unknown && any_near && !near_a_gpu(port)) continue;
+    usable.push_back(&port);
+    widths[{port.link_layer, port.rate}] += port.rate ? port.rate->gbits() : 1;
+  }
+  // Where roles are not known, the compute fabric is the sort of port that carries the most.
+  const auto widest =
+      std::max_element(widths.begin(), widths.end(),
+                       [](const auto& a, const auto& b) { return a.second < b.second; });
+  std::erase_if(usable, [&](const PortEvidence* port) {
+    return port->role == PortRole::unknown &&
+           std::pair(port->link_layer, port->rate) != widest->first;
+  });
+  return usable;
+}
+
+std::string gpu_label(const GpuEvidence& gpu) {
+  return gpu.index ? fmt::format("GPU {}", *gpu.index) : gpu.pci_address;
+}
+
+std::string rdma_device_of(std::string_view port) {
+  return port.empty() ? "DEVICE" : shell_word(port.substr(0, port.find(':')));
+}
+
+}  // namespace culprit

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/text.h"
+#include "orchestrator/causes/examine.h"
+
+namespace culprit {
+
+// Whether the job uses the network at all. On one node, most of NCCL's network choices are moot.
+enum class Span { unknown, one_node, many_nodes };
+
+// The evidence, the questions that several rules ask of it, and what they have found so far.
+class CauseInquiry {
+ public:
+  CauseInquiry(const Evidence& all, const Expectations& expected);
+
+  const std::vector<NodeEvidence>& nodes;
+  const JobEvidence& job;
+  const Expectations& expectations;
+  const JobFacts facts;
+  const Span span;
+
+  // A paste often shows one node's hardware or settings for all, or does not say whose they are.
+  // These give a node's own, else those of a node that may stand for it.
+  const std::vector<PortEvidence>& ports_of(const NodeEvidence& node) const;
+  const std::vector<GpuEvidence>& gpus_of(const NodeEvidence& node) const;
+  const Sighting* setting(const NodeEvidence& node, std::string_view name) const;
+  const Sighting* trait_of(const NodeEvidence& node, std::string_view name) const;
+  const PortEvidence* port(const NodeEvidence& node, std::string_view name) const;
+
+  int ranks_on(const NodeEvidence& node) const;  // 0 if unknown
+  bool saw(EventKind kind) const { return kinds_.contains(kind); }
+  bool rdma_failed() const;
+  bool gpudirect_seen() const { return gpudirect_seen_; }
+
+  void checked(const char* code) { checked_.insert(code); }
+  // Keep figures that differ from node to node out of the summary: equal ones are merged.
+  void report(const NodeEvidence& node, Finding finding);
+  void report(Finding finding);
+  void report(const NodeEvidence& node, const Event& event, Finding finding);  // quotes the event
+
+  std::vector<Finding>& findings() { return findings_; }
+  const std::set<std::string_view>& checked() const { return checked_; }
+
+ private:
+  std::vector<const NodeEvidence*> unnamed_;
+  const NodeEvidence* with_ports_ = nullptr;
+  const NodeEvidence* with_gpus_ = nullptr;
+  std::set<EventKind> kinds_;
+  bool gpudirect_seen_ = false;
+  std::vector<Finding> findings_;
+  std::set<std::string_view> checked_;
+};
+
+// The rules, a file for each.
+void examine_nic_use(CauseInquiry& inquiry);
+void examine_transports(CauseInquiry& inquiry);
+void examine_overrides(CauseInquiry& inquiry);
+void examine_differences(CauseInquiry& inquiry);
+void examine_addresses(CauseInquiry& inquiry);
+void examine_ports(CauseInquiry& inquiry);
+void examine_counters(CauseInquiry& inquiry);
+void examine_host(CauseInquiry& inquiry);
+void examine_gpus(CauseInquiry& inquiry);
+void examine_placement(CauseInquiry& inquiry);
+void examine_failures(CauseInquiry& inquiry);
+void examine_figures(CauseInquiry& inquiry);
+
+constexpr Severity error_if(bool sure) {
+  return sure ? Severity::error : Severity::warning;
+}
+constexpr Severity warning_if(bool suspect) {
+  return suspect ? Severity::warning : Severity::note;
+}
+
+inline bool mentions(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+const Event* first_event(const NodeEvidence& node, EventKind kind);
+bool is_rdma_use(const ChannelUse& use);
+// The ports in the lists that the node's NCCL processes printed.
+std::set<std::string> listed_ports(const NodeEvidence& node);
+// Whether a value of NCCL_IB_HCA takes a port, by NCCL's own rules.
+bool hca_filter_takes(std::string_view filter, std::string_view port);
+// The ports that it names one by one. None if it excludes, or names a family such as "mlx5".
+std::vector<std::string> hca_filter_names(std::string_view filter);
+// Ports up that can carry the job's data, as far as is known.
+std::vector<const PortEvidence*> usable_ports(const std::vector<PortEvidence>& ports);
+std::string gpu_label(const GpuEvidence& gpu);
+std::string rdma_device_of(std::string_view port);  // mlx5_0 for mlx5_0:2, safe in a command
+
+// How often each value occurs among peers.
+template <typename Value>
+class Tally {
+ public:
+  void add(const Value& value) {
+    ++counts_[value];
+    ++total_;
+  }
+  // The commonest, and of those the greatest. There must be one.
+  const Value& usual() const {
+    auto best = counts_.begin();
+    for (auto each = best; each != counts_.end(); ++each) {
+      if (each->second >= best->second) best = each;
+    }
+    return best->first;
+  }
+  std::size_t count(const Value& value) const {
+    const auto found = counts_.find(value);
+    return found == counts_.end() ? 0 : found->second;
+  }
+  std::size_t total() const { return total_; }
+  bool uniform() const { return counts_.size() < 2; }
+
+ private:
+  std::map<Value, std::size_t> counts_;
+  std::size_t total_ = 0;
+};
+
+}  // namespace culprit

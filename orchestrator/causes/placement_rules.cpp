@@ -1,0 +1,194 @@
+// Where a job's ranks landed.
+
+#include <algorithm>
+
+#include "orchestrator/causes/inquiry.h"
+
+namespace culprit {
+namespace {
+
+constexpr const char* kLaunchCheck =
+    "mpirun ... hostname  # with the job's own flags; then: ldd PROGRAM | grep mpi";
+
+const std::map<int, std::string>& widest_rank_map(const JobEvidence& job) {
+  const std::map<int, std::string>* widest = &job.hosts;
+  for (const SweepTable& sweep : job.sweeps) {
+    if (sweep.hosts.size() > widest->size()) widest = &sweep.hosts;
+  }
+  return *widest;
+}
+
+void check_lone_ranks(CauseInquiry& inquiry, const SweepTable& sweep) {
+  // An all-reduce on one rank moves nothing: its busbw is 0 however fast it is.
+  constexpr Bandwidth kClearlyRan = Bandwidth::from_gbytes(1);
+  Bandwidth algbw;
+  Bandwidth busbw;
+  std::set<std::pair<Bytes, std::string>> sizes;
+  for (const TableRow& row : sweep.rows) {
+    algbw = std::max(algbw, row.algbw);
+    busbw = std::max(busbw, row.busbw);
+    sizes.emplace(row.size, row.series);
+  }
+  const bool alone = busbw == Bandwidth() && algbw >= kClearlyRan;
+  if (!alone && sweep.copies < 2) return;
+  const bool copies = sweep.copies > 1 || sizes.size() < sweep.rows.size();
+  inquiry.report(
+      {.code = "not-multi-node",
+       .severity = error_if(copies),
+       .summary = copies
+                      ? "Each process ran as a job of its own, so nothing crossed the network. The "
+                        "program was built without MPI, or with another one than the launcher's."
+                      : "The test ran on one rank, so it measured no link.",
+       .seen = alone ? fmt::format("busbw 0 beside an algbw of {}", format_bytes(algbw))
+                     : fmt::format("{} processes call themselves rank 0", sweep.copies),
+       .expected = "one table, with every rank in its list",
+       .where = sweep.where,
+       .next = "make MPI=1 MPI_HOME=...  # with the launcher's MPI; under Slurm, srun --mpi=pmix"});
+}
+
+void check_node_count(CauseInquiry& inquiry) {
+  const JobEvidence& job = inquiry.job;
+  if (inquiry.span != Span::unknown) inquiry.checked("not-multi-node");
+  for (const SweepTable& sweep : job.sweeps) check_lone_ranks(inquiry, sweep);
+  int processes = 0;
+  for (const NodeEvidence& node : inquiry.nodes) processes += node.nccl.processes;
+  if (job.ranks == 1 && processes > 1 && job.sweeps.empty()) {
+    inquiry.report(
+        {.code = "not-multi-node",
+         .severity = Severity::warning,
+         .summary = "Every communicator has one rank, so the processes do not talk to each other.",
+         .seen = fmt::format("{} processes with nranks 1", processes),
+         .expected = "one communicator with all of them",
+         .where = inquiry.nodes.back().nccl.where,
+         .next = kLaunchCheck});
+  }
+  if (job.nodes_asked_for && parse_integer(job.nodes_asked_for->value) > 1 &&
+      inquiry.span == Span::one_node) {
+    inquiry.report({.code = "not-multi-node",
+                    .severity = Severity::error,
+                    .summary = "All ranks are on one host, so nothing crossed the network.",
+                    .seen = "1 node",
+                    .expected = job.nodes_asked_for->value + " nodes",
+                    .where = job.nodes_asked_for->where,
+                    .next = kLaunchCheck});
+  }
+}
+
+void check_tensor_parallel(CauseInquiry& inquiry) {
+  Finding finding{.code = "tp-spans-nodes",
+                  .severity = Severity::warning,
+                  .summary =
+                      "A tensor-parallel group spans nodes, so every layer waits on the network "
+                      "and not on NVLink.",
+                  .expected = "each group inside one node",
+                  .next =
+                      "Choose a tensor-parallel size that divides a node's GPUs, and pipeline or "
+                      "data parallelism between nodes"};
+  for (const NodeEvidence& node : inquiry.nodes) {
+    if (const Event* event = first_event(node, EventKind::tensor_parallel_split))
+      return inquiry.report(node, *event, finding);
+  }
+  const JobEvidence& job = inquiry.job;
+  const long long size =
+      job.tensor_parallel ? parse_integer(job.tensor_parallel->value).value_or(0) : 0;
+  if (!job.tensor_parallel || size < 1 || job.nvlink_between_nodes) return;
+  finding.where = job.tensor_parallel->where;
+  const std::map<int, std::string>& hosts = widest_rank_map(job);
+  const std::pair<const int, std::string>* previous = nullptr;
+  for (const auto& entry : hosts) {
+    if (previous != nullptr && previous->first / size == entry.first / size &&
+        previous->second != entry.second) {
+      finding.seen = fmt::format("groups of {}: rank {} is on {} and rank {} on {}", size,
+                                 previous->first, previous->second, entry.first, entry.second);
+      return inquiry.report(std::move(finding));
+    }
+    previous = &entry;
+  }
+  const bool all_placed =
+      !hosts.empty() && static_cast<int>(hosts.size()) >= inquiry.facts.ranks.value_or(0);
+  if (all_placed || inquiry.span == Span::one_node) return inquiry.checked("tp-spans-nodes");
+  int on_a_node = 0;
+  for (const NodeEvidence& node : inquiry.nodes)
+    on_a_node = std::max(on_a_node, node.nccl.local_ranks);
+  if (on_a_node == 0 && job.nodes > 1) on_a_node = job.ranks / job.nodes;
+  constexpr int kUsualNode = 8;
+  if (on_a_node > 0) inquiry.checked("tp-spans-nodes");
+  if (on_a_node > 0 ? on_a_node % size == 0 : size <= kUsualNode) return;
+  finding.seen = fmt::format("groups of {}, and {} GPUs on a node", size,
+                             on_a_node > 0 ? std::to_string(on_a_node) : "usually 8");
+  inquiry.report(std::move(finding));
+}
+
+// Ranks dealt out like cards make every neighbour a remote one.
+void check_rank_order(CauseInquiry& inquiry) {
+  const std::map<int, std::string>& hosts = widest_rank_map(inquiry.job);
+  std::set<std::string_view> seen;
+  std::size_t changes = 0;
+  std::string_view last;
+  for (const auto& [rank, host] : hosts) {
+    changes += host != last ? 1 : 0;
+    seen.insert(last = host);
+  }
+  if (seen.size() > 1) inquiry.checked("scattered-placement");
+  // Communicators of one size number their ranks apart, so only a job's own list is sure.
+  if (changes < 2 * seen.size() || seen.size() < 2) return;
+  inquiry.report({.code = "scattered-placement",
+                  .severity = warning_if(&hosts != &inquiry.job.hosts),
+                  .summary = "Consecutive ranks are on different nodes, so groups of neighbours "
+                             "use the network and not NVLink.",
+                  .seen = fmt::format("the host changes {} times over {}", changes - 1,
+                                      count_of(seen.size(), "node")),
+                  .expected = "each node's ranks in one run",
+                  .where = inquiry.job.sweeps.empty() ? inquiry.nodes.back().nccl.where
+                                                      : inquiry.job.sweeps.front().where,
+                  .next = "mpirun --map-by slot, or srun --distribution=block"});
+}
+
+// NCCL tells nodes apart by name. One interface with two addresses is two machines.
+void check_host_names(CauseInquiry& inquiry, const NodeEvidence& node) {
+  const auto entry = node.traits.find(trait::kBootstrap);
+  const Event* duplicate = first_event(node, EventKind::duplicate_gpu);
+  std::map<std::string_view, const Sighting*> by_interface;
+  if (entry != node.traits.end() && !node.name.empty()) {
+    inquiry.checked("duplicate-hostname");
+    for (const Sighting& seen : entry->second) {
+      const std::string_view interface =
+          std::string_view(seen.value).substr(0, seen.value.find(':'));
+      const auto [first, fresh] = by_interface.emplace(interface, &seen);
+      if (fresh || mentions(seen.value, "%") || mentions(first->second->value, "%")) continue;
+      return inquiry.report(
+          node,
+          {.code = "duplicate-hostname",
+           .severity = error_if(duplicate != nullptr),
+           .summary = "Two machines go by this name, and NCCL may take their GPUs for one node's.",
+           .seen = fmt::format("{} and {}", first->second->value, seen.value),
+           .expected = "one address",
+           .where = seen.where,
+           .next = "hostname  # on each; give them names of their own, or set NCCL_HOSTID"});
+    }
+  }
+  if (duplicate == nullptr) return;
+  inquiry.report(node, *duplicate,
+                 {.code = "launch-failure",
+                  .severity = Severity::error,
+                  .summary = "Two ranks chose the same GPU: a node has more ranks than GPUs, or "
+                             "the program does not pick its GPU by local rank.",
+                  .next = kLaunchCheck});
+  inquiry.report(node, *duplicate,
+                 {.code = "duplicate-hostname",
+                  .severity = Severity::note,
+                  .summary = "Two machines with one host name give this error too.",
+                  .next = kLaunchCheck,
+                  .caused_by = "launch-failure"});
+}
+
+}  // namespace
+
+void examine_placement(CauseInquiry& inquiry) {
+  check_node_count(inquiry);
+  check_tensor_parallel(inquiry);
+  check_rank_order(inquiry);
+  for (const NodeEvidence& node : inquiry.nodes) check_host_names(inquiry, node);
+}
+
+}  // namespace culprit

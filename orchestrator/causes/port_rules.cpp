@@ -1,0 +1,360 @@
+// Ports: their state, rate, link layer, MTU and bonds.
+
+#include <algorithm>
+
+#include "common/shell.h"
+#include "orchestrator/causes/inquiry.h"
+
+namespace culprit {
+namespace {
+
+// Data ports of one sort are all peers. A port whose role is unknown has only its namesakes.
+std::string peer_group(const PortEvidence& port) {
+  return fmt::format("{} {} {}", static_cast<int>(port.link_layer), port.rdma,
+                     port.role == PortRole::data ? port.model : port.name);
+}
+
+std::string place_group(const PortEvidence& port) {
+  return port.rail ? std::to_string(*port.rail) : port.name;
+}
+
+struct PortPeers {
+  std::map<std::string, Tally<Bandwidth>> rates;
+  std::map<std::string, Tally<int>> mtus;
+  std::map<std::string, Tally<int>> netdev_mtus;
+  std::map<std::string, Tally<LinkLayer>> layers;  // by place
+  std::map<std::string, Tally<bool>> active;       // by place
+};
+
+PortPeers survey_ports(const CauseInquiry& inquiry) {
+  PortPeers peers;
+  for (const NodeEvidence& node : inquiry.nodes) {
+    for (const PortEvidence& port : node.ports) {
+      if (port.role == PortRole::aside) continue;
+      if (port.state != PortState::unknown && !port.name.empty()) {
+        peers.active[place_group(port)].add(port.state == PortState::active);
+      }
+      if (port.state == PortState::down || port.state == PortState::waiting) continue;
+      const std::string group = peer_group(port);
+      if (port.rate) peers.rates[group].add(*port.rate);
+      if (port.mtu) peers.mtus[group].add(*port.mtu);
+      if (port.netdev_mtu) peers.netdev_mtus[group].add(*port.netdev_mtu);
+      if (port.link_layer != LinkLayer::unknown && !port.name.empty()) {
+        peers.layers[place_group(port)].add(port.link_layer);
+      }
+    }
+  }
+  return peers;
+}
+
+// Compute NICs come in fours and eights. Storage and spare ports beside them rarely leave a group
+// of three or seven, so without roles that is the sign of one that has fallen out.
+template <typename Test>
+bool falls_out_of_set(const NodeEvidence& node, const PortEvidence& port, Test is_sound) {
+  std::size_t alike = 0;
+  std::size_t sound = 0;
+  for (const PortEvidence& other : node.ports) {
+    if (other.model != port.model || other.link_layer != port.link_layer) continue;
+    ++alike;
+    sound += is_sound(other) ? 1 : 0;
+  }
+  return sound == 3 || sound == 7 || (alike == 8 && sound == 6);
+}
+
+bool is_asked_for(const CauseInquiry& inquiry, const NodeEvidence& node, const PortEvidence& port) {
+  const Sighting* filter = inquiry.setting(node, "NCCL_IB_HCA");
+  const auto names =
+      filter != nullptr ? hca_filter_names(filter->value) : std::vector<std::string>();
+  const auto& writes = inquiry.job.writes;
+  return std::find(names.begin(), names.end(), port.name) != names.end() ||
+         (!port.name.empty() && std::any_of(writes.begin(), writes.end(), [&](const WriteTest& w) {
+           return w.device == port.name;
+         }));
+}
+
+std::string port_command(const PortEvidence& port) {
+  return port.rdma ? fmt::format("mlxlink -d {} -m -c", rdma_device_of(port.name))
+                   : "ethtool " + shell_word(port.name);
+}
+
+void check_state(CauseInquiry& inquiry, const NodeEvidence& node, const PortEvidence& port,
+                 PortPeers& peers) {
+  if (port.state == PortState::unknown) return;
+  inquiry.checked("port-down");
+  if (port.state == PortState::active) return;
+  const auto is_active = [](const PortEvidence& other) { return other.state == PortState::active; };
+  const bool link_is_up =
+      port.state == PortState::waiting || is_one_of(port.physical, {"LinkUp", "LINK_UP"});
+  const Tally<bool>& same_place = peers.active[place_group(port)];
+  const bool up_elsewhere = same_place.count(true) > 0 && same_place.usual();
+  const bool none_up =
+      port.rdma && std::none_of(node.ports.begin(), node.ports.end(), [&](const auto& p) {
+        return p.rdma && (is_active(p) || p.state == PortState::unknown);
+      });
+  Severity severity = Severity::note;
+  if (port.role == PortRole::data || (port.rdma && link_is_up) ||
+      is_asked_for(inquiry, node, port)) {
+    severity = Severity::error;
+  } else if (up_elsewhere || none_up || port.configured ||
+             falls_out_of_set(node, port, is_active)) {
+    severity = Severity::warning;
+  } else if (node.inspected) {
+    return;
+  }
+  const char* summary =
+      link_is_up ? "The link is up, but the port is not active: no subnet manager has set it up."
+                 : "The port is down.";
+  inquiry.report(
+      node,
+      {.code = "port-down",
+       .severity = severity,
+       .device = port.name,
+       .summary =
+           severity == Severity::note ? "The port is down. It looks like a spare one." : summary,
+       .seen = fmt::format("{}{}{}", port.state == PortState::down ? "down" : "initializing",
+                           port.physical.empty() ? "" : ", ", port.physical),
+       .expected = up_elsewhere ? fmt::format("active, as on {}",
+                                              count_of(same_place.count(true), "other node"))
+                                : "active",
+       .where = port.where,
+       .next = link_is_up && port.link_layer != LinkLayer::ethernet
+                   ? "sminfo  # then see that the subnet manager runs, and knows this port's GUID"
+                   : port_command(port) + "  # then check the cable and the switch's port"});
+}
+
+void check_rate(CauseInquiry& inquiry, const NodeEvidence& node, const PortEvidence& port,
+                PortPeers& peers) {
+  // No RDMA card of the last ten years runs at InfiniBand's lowest rate by design.
+  constexpr Bandwidth kSingleDataRate = Bandwidth::from_gbits(10);
+  if (!port.rate) return;
+  const Bandwidth rate = *port.rate;
+  const Tally<Bandwidth>& group = peers.rates[peer_group(port)];
+  const std::optional<Bandwidth> stated = inquiry.expectations.link_rate;
+  Bandwidth fastest_here = rate;
+  for (const PortEvidence& other : node.ports) {
+    if (other.state == PortState::active && other.model == port.model &&
+        other.link_layer == port.link_layer) {
+      fastest_here = std::max(fastest_here, other.rate.value_or(rate));
+    }
+  }
+  if (stated || group.total() > 1 || node.ports.size() > 1) inquiry.checked("port-rate-low");
+  const auto usable = usable_ports(node.ports);
+  const bool carries_data = port.role == PortRole::data || is_asked_for(inquiry, node, port);
+  const bool main_sort = std::find(usable.begin(), usable.end(), &port) != usable.end();
+  const bool odd_here =
+      rate < fastest_here && falls_out_of_set(node, port, [&](const PortEvidence& other) {
+        return other.state == PortState::active && other.rate == fastest_here;
+      });
+
+  Finding finding{.code = "port-rate-low",
+                  .severity = error_if(carries_data || port.role == PortRole::unknown),
+                  .device = port.name,
+                  .seen = format_bits(rate) +
+                          (port.lanes ? fmt::format(" on {}", count_of(*port.lanes, "lane")) : ""),
+                  .where = port.where,
+                  .next = port_command(port) + "  # then reseat or replace the cable"};
+  std::string others;
+  if (stated && rate < *stated * 0.99 && (carries_data || main_sort || odd_here)) {
+    finding.expected = format_bits(*stated);
+    others = fmt::format("--link-rate says {}.", finding.expected);
+  } else if (rate < group.usual() && !(stated && rate >= *stated)) {
+    finding.expected = format_bits(group.usual());
+    others = fmt::format("The other {} at {}.",
+                         group.count(group.usual()) == 1
+                             ? "runs"
+                             : fmt::format("{} run", group.count(group.usual())),
+                         finding.expected);
+    finding.severity = error_if(carries_data || group.total() > 2);
+  } else if (port.link_layer == LinkLayer::infiniband &&
+             (port.lanes == 1 || rate <= kSingleDataRate)) {
+    finding.expected = "every lane, at the card's speed";
+    others = "That is the fall-back of a link that could not train.";
+    finding.severity = error_if(carries_data);
+  } else if (rate < fastest_here && port.role == PortRole::unknown) {
+    finding.expected = format_bits(fastest_here);
+    others = fmt::format("Cards of its model on this node run at {}.{}", finding.expected,
+                         odd_here ? "" : " It may serve storage.");
+    finding.severity = warning_if(odd_here || carries_data);
+  } else {
+    return;
+  }
+  finding.summary = fmt::format("The port negotiated {}. {}", format_bits(rate), others);
+  inquiry.report(node, std::move(finding));
+}
+
+void check_mtu(CauseInquiry& inquiry, const NodeEvidence& node, const PortEvidence& port,
+               PortPeers& peers) {
+  const auto differs = [&](std::optional<int> own, const Tally<int>& group) {
+    if (own && group.total() > 1) inquiry.checked("mtu-mismatch");
+    return own && *own != group.usual();
+  };
+  const std::string key = peer_group(port);
+  const bool rdma = differs(port.mtu, peers.mtus[key]);
+  // On InfiniBand the interface's MTU is IPoIB's, which RDMA does not use.
+  const bool netdev = !(port.rdma && port.link_layer == LinkLayer::infiniband) &&
+                      differs(port.netdev_mtu, peers.netdev_mtus[key]);
+  if (!rdma && !netdev) return;
+  const Tally<int>& group = netdev ? peers.netdev_mtus[key] : peers.mtus[key];
+  const int own = (netdev ? port.netdev_mtu : port.mtu).value_or(0);
+  const std::size_t others = group.count(group.usual());
+  const std::string interface = port.rdma ? port.netdev : port.name;
+  inquiry.report(
+      node,
+      {.code = "mtu-mismatch",
+       .severity = error_if(rdma && (port.role == PortRole::data || inquiry.rdma_failed())),
+       .device = port.name,
+       .summary = fmt::format("The port has MTU {}. The other {} {}.", own,
+                              others == 1 ? "has" : fmt::format("{} have", others), group.usual()),
+       .seen = std::to_string(own),
+       .expected = std::to_string(group.usual()),
+       .where = port.where,
+       .next = interface.empty()
+                   ? "ibdev2netdev; ip link show  # then give every node's interface one MTU"
+                   : fmt::format("ip link show {}  # then give it the others' MTU",
+                                 shell_word(interface))});
+}
+
+const char* layer_name(LinkLayer layer) {
+  return layer == LinkLayer::infiniband ? "InfiniBand" : "Ethernet";
+}
+
+void check_link_layer(CauseInquiry& inquiry, const NodeEvidence& node, const PortEvidence& port,
+                      PortPeers& peers) {
+  if (port.link_layer == LinkLayer::unknown || port.name.empty()) return;
+  inquiry.checked("link-layer-mixed");
+  Tally<LinkLayer> group = peers.layers[place_group(port)];
+  if (group.total() == 1 && port.role == PortRole::data && port.gpu) {
+    for (const PortEvidence& other : node.ports) {
+      if (&other != &port && other.role == PortRole::data) group.add(other.link_layer);
+    }
+  }
+  if (port.link_layer == group.usual()) return;
+  inquiry.report(
+      node,
+      {.code = "link-layer-mixed",
+       .severity = error_if(port.role == PortRole::data || inquiry.rdma_failed()),
+       .device = port.name,
+       .summary = fmt::format("The port runs {}, and its peers run {}. The two cannot connect.",
+                              layer_name(port.link_layer), layer_name(group.usual())),
+       .seen = layer_name(port.link_layer),
+       .expected = layer_name(group.usual()),
+       .where = port.where,
+       .next = fmt::format("mlxconfig -d {} query LINK_TYPE_P1", rdma_device_of(port.name))});
+}
+
+void check_bond(CauseInquiry& inquiry, const NodeEvidence& node, const PortEvidence& port) {
+  if (node.inspected || !port.members.empty()) inquiry.checked("bond-degraded");
+  std::optional<Bandwidth> fastest;
+  for (const BondMember& member : port.members) fastest = std::max(fastest, member.rate);
+  for (const BondMember& member : port.members) {
+    std::string trouble;
+    if (!member.up) {
+      trouble = "is down";
+    } else if (member.rate && member.rate < fastest) {
+      trouble = "runs at " + format_bits(*member.rate);
+    } else if (member.aggregator != port.members.front().aggregator && port.members.front().up) {
+      trouble = "is in an aggregator of its own";
+    } else {
+      continue;
+    }
+    const std::string bond = port.netdev.empty() ? port.name : port.netdev;
+    inquiry.report(
+        node, {.code = "bond-degraded",
+               .severity = Severity::error,
+               .device = port.name,
+               .summary = fmt::format("The bond's member {} {}, so the bond has lost bandwidth.",
+                                      member.name, trouble),
+               .seen = fmt::format("{} {}", member.name, trouble),
+               .expected = fmt::format("{} up, alike, and in one aggregator",
+                                       count_of(port.members.size(), "member")),
+               .where = port.where,
+               .next = "cat /proc/net/bonding/" + (bond.empty() ? "*" : shell_word(bond))});
+  }
+}
+
+const Event* event_on(const NodeEvidence& node, EventKind kind, const std::string& device) {
+  for (const Event& event : node.events) {
+    if (event.kind == kind && event.device == device) return &event;
+  }
+  return nullptr;
+}
+
+void report_flap(CauseInquiry& inquiry, const NodeEvidence& node, const Event& down,
+                 Severity severity) {
+  inquiry.report(node, down,
+                 {.code = "link-flap",
+                  .severity = severity,
+                  .summary = "The link went down and came back.",
+                  .next = fmt::format("mlxlink -d {} -m -c  # then clean or replace the cable",
+                                      rdma_device_of(down.device))});
+}
+
+// The kernel says "Link down" once as it brings an interface up, and once for a port not cabled.
+void check_kernel_link(CauseInquiry& inquiry, const NodeEvidence& node, const Event& down) {
+  const Event* up = event_on(node, EventKind::link_up, down.device);
+  const bool rdma_capable = down.code == 1;
+  if (up == nullptr || down.last > up->last) {
+    inquiry.report(node, down,
+                   {.code = "port-down",
+                    .severity = warning_if(up != nullptr && rdma_capable),
+                    .summary = "The kernel's last word on this link is that it is down.",
+                    .next = "ibstat; ip link show"});
+  }
+  if (up == nullptr) return;
+  const bool flapped = up->count > 1 && down.last > up->first;
+  report_flap(inquiry, node, down, warning_if(flapped));
+}
+
+void check_port_events(CauseInquiry& inquiry, const NodeEvidence& node) {
+  for (const Event& event : node.events) {
+    if (event.kind == EventKind::port_lost) {
+      inquiry.report(
+          node, event,
+          {.code = "port-down",
+           .severity = Severity::error,
+           .summary = "A port went down under the job.",
+           .next = "ibstat; dmesg -T | grep -i mlx  # then check its cable and the switch's port"});
+      if (event_on(node, EventKind::port_back, event.device) != nullptr ||
+          event.count > std::max(node.nccl.processes, inquiry.ranks_on(node))) {
+        report_flap(inquiry, node, event, Severity::warning);
+      }
+    } else if (event.kind == EventKind::link_down) {
+      check_kernel_link(inquiry, node, event);
+    } else if (event.kind == EventKind::bond_member_lost) {
+      const Event* back = event_on(node, EventKind::bond_member_back, event.device);
+      inquiry.report(
+          node, event,
+          {.code = "bond-degraded",
+           .severity = warning_if(back == nullptr || back->last < event.last || event.count > 1),
+           .summary = "A bond lost a member.",
+           .next = "cat /proc/net/bonding/*"});
+    } else if (event.kind == EventKind::slow_link) {
+      inquiry.report(
+          node, event,
+          {.code = "port-rate-low",
+           .severity = Severity::warning,
+           .summary = "A link in the fabric runs below what both its ends can do.",
+           .next = "iblinkinfo | grep 'Could be'  # then reseat or replace those cables"});
+    }
+  }
+}
+
+}  // namespace
+
+void examine_ports(CauseInquiry& inquiry) {
+  PortPeers peers = survey_ports(inquiry);
+  for (const NodeEvidence& node : inquiry.nodes) {
+    for (const PortEvidence& port : node.ports) {
+      if (port.role == PortRole::aside) continue;
+      check_state(inquiry, node, port, peers);
+      if (port.state == PortState::down || port.state == PortState::waiting) continue;
+      check_bond(inquiry, node, port);
+      if (port.members.empty()) check_rate(inquiry, node, port, peers);
+      check_mtu(inquiry, node, port, peers);
+      check_link_layer(inquiry, node, port, peers);
+    }
+    check_port_events(inquiry, node);
+  }
+}
+
+}  // namespace culprit

@@ -1,0 +1,141 @@
+#include "orchestrator/causes/run_causes.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "common/errors.h"
+#include "common/evidence_json.h"
+#include "orchestrator/causes/consequences.h"
+#include "orchestrator/causes/experiments.h"
+#include "orchestrator/causes/inquiry.h"
+#include "orchestrator/causes/inspections.h"
+
+namespace culprit {
+namespace {
+
+// The findings that can slow each layer, likeliest first.
+std::string_view causes_of_layer(Layer layer) {
+  switch (layer) {
+    case Layer::network:
+      return "port-down port-rate-low bond-degraded pcie-degraded link-flap link-errors "
+             "gid-mismatch "
+             "link-layer-mixed miscabled mtu-mismatch memlock-low pfc-pauses acs-enabled "
+             "congestion";
+    case Layer::gpudirect: return "acs-enabled nic-far-from-gpu gdr-off";
+    case Layer::collective:
+      return "env-override socket-fallback single-nic gdr-off nic-imbalance topo-file-mismatch "
+             "version-mismatch env-skew cross-rail numa-misaligned";
+    case Layer::inside:
+      return "fabric-manager mig-enabled nvlink-degraded gpu-throttled pcie-degraded gpu-xid "
+             "env-override shm-instead-of-p2p";
+    case Layer::compute: return "gpu-throttled pcie-degraded nvlink-degraded gpu-xid";
+    default: return "";
+  }
+}
+
+// A cause must be where the culprit is, and about as widespread.
+bool fits(const Finding& finding, const Culprit& culprit, const Inventory& inventory) {
+  const bool widespread = 2 * finding.nodes.size() > inventory.nodes.size();
+  const std::string part = culprit.part();
+  if (!part.empty() && !finding.device.empty() && finding.device != part) return false;
+  if (culprit.kind == CulpritKind::fleet || culprit.kind == CulpritKind::rail) return widespread;
+  return culprit.node && !culprit.peer && !widespread &&
+         concerns(finding, inventory.nodes.at(*culprit.node).name);
+}
+
+void choose_cause(Culprit& culprit, const std::vector<Finding>& findings,
+                  const Inventory& inventory) {
+  if (!culprit.cause.empty()) return;
+  for (const Severity severity : {Severity::error, Severity::warning}) {
+    for (const std::string_view code : split(causes_of_layer(culprit.layer), " ")) {
+      const auto explains = [&](const Finding& finding) {
+        return finding.severity == severity && finding.code == code &&
+               fits(finding, culprit, inventory);
+      };
+      if (std::ranges::none_of(findings, explains)) continue;
+      culprit.cause = code;
+      return;
+    }
+  }
+}
+
+// Where both found a thing, the inspection says why, and the search how much it matters.
+void merge_findings(std::vector<Finding> inspected, std::vector<Finding>& measured) {
+  for (Finding& finding : inspected) {
+    // Only the search tells a node that lost a NIC from one of another kind.
+    if (finding.code == "nic-missing")
+      finding.severity = std::max(finding.severity, Severity::warning);
+    if (!is_one_of(finding.code, {"nic-missing", "gdr-off", "miscabled"})) continue;
+    const auto is_the_same = [&](const Finding& other) {
+      return other.code == finding.code &&
+             (other.node.empty() ? finding.node.empty() : concerns(finding, other.node));
+    };
+    if (std::erase_if(measured, is_the_same) > 0) finding.severity = Severity::error;
+  }
+  measured.insert(measured.end(), inspected.begin(), inspected.end());
+}
+
+void place_ranks(const Inventory& inventory, JobEvidence& job) {
+  for (const Node& node : inventory.nodes) {
+    const auto ranks = node.gpus.empty() ? node.slots : std::ssize(node.gpus);
+    for (int i = 0; i < ranks; ++i)
+      job.hosts.emplace_hint(job.hosts.end(), job.hosts.size(), node.name);
+  }
+}
+
+Evidence gather_evidence(const Journal& journal) {
+  std::map<std::string, NodeEvidence> by_name;
+  Evidence evidence;
+  std::optional<Sighting> tensor_parallel;
+  for (const Attachment& attachment : journal.attachments) {
+    const Json json = Json::parse(attachment.json);
+    if (attachment.kind == kInspectionRecord) {
+      by_name[json.at("name").get<std::string>()] = decode_node_evidence(json);
+    } else if (attachment.kind == kJobLogRecord) {
+      evidence = decode_evidence(json);
+    } else if (attachment.kind == kTensorParallelRecord) {
+      tensor_parallel = {std::to_string(json.get<int>()), "--tensor-parallel"};
+    }
+  }
+  for (const NodeEvidence& logged : std::exchange(evidence.nodes, {})) {
+    if (by_name.contains(logged.name)) absorb(logged, by_name[logged.name]);
+  }
+  const Inventory& inventory = journal.observations.inventory;
+  for (const Node& node : inventory.nodes) {
+    if (auto entry = by_name.extract(node.name))
+      evidence.nodes.push_back(std::move(entry.mapped()));
+  }
+  evidence.job.tensor_parallel = tensor_parallel;
+  if (tensor_parallel) place_ranks(inventory, evidence.job);
+  return evidence;
+}
+
+}  // namespace
+
+Evidence evidence_in(const Journal& journal) {
+  try {
+    return gather_evidence(journal);
+  } catch (const Json::exception& error) {
+    throw BadInput("the journal's evidence is damaged: " + printable(error.what()));
+  }
+}
+
+void add_causes(const Journal& journal, Diagnosis& diagnosis) {
+  if (journal.attachments.empty()) return;
+  Evidence evidence = evidence_in(journal);
+  std::set<std::string> unreadable;
+  for (const NodeEvidence& node : evidence.nodes)
+    unreadable.insert(node.unreadable.begin(), node.unreadable.end());
+  diagnosis.not_checked.insert(diagnosis.not_checked.end(), unreadable.begin(), unreadable.end());
+
+  const Observations& observations = journal.observations;
+  std::vector<Finding> findings =
+      examine(std::move(evidence), {observations.settings.link_rate}).findings;
+  add_experiment_results(observations, findings);
+  merge_findings(std::move(findings), diagnosis.findings);
+  link_consequences(diagnosis.findings);
+  for (Culprit& culprit : diagnosis.culprits)
+    choose_cause(culprit, diagnosis.findings, observations.inventory);
+}
+
+}  // namespace culprit

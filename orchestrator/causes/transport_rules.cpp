@@ -1,0 +1,321 @@
+// The paths that NCCL chose: sockets, GPUDirect, shared memory and rails.
+
+#include <algorithm>
+
+#include "orchestrator/causes/gpu_models.h"
+#include "orchestrator/causes/inquiry.h"
+#include "orchestrator/causes/overrides.h"
+
+namespace culprit {
+namespace {
+
+const ChannelUse* use_of(const NodeEvidence& node, std::string_view transport) {
+  for (const ChannelUse& use : node.nccl.uses) {
+    if (use.transport == transport) return &use;
+  }
+  return nullptr;
+}
+
+// The first of these settings that has a harmful value.
+std::optional<Sighting> harmful_among(const CauseInquiry& inquiry, const NodeEvidence& node,
+                                      std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const Sighting* seen = inquiry.setting(node, name);
+    if (seen != nullptr && harm_of(name, seen->value))
+      return Sighting{fmt::format("{}={}", name, seen->value), seen->where};
+  }
+  return {};
+}
+
+void check_sockets(CauseInquiry& inquiry, const NodeEvidence& node) {
+  if (value_of(node.traits, trait::kVerbsDevices) == "no" && !usable_ports(node.ports).empty()) {
+    inquiry.report(
+        node,
+        {.code = "socket-fallback",
+         .severity = Severity::error,
+         .summary =
+             "The RDMA ports are there, but this job cannot open them, so NCCL would use TCP.",
+         .seen = "no /dev/infiniband/uverbs*",
+         .expected = "a device file for each card",
+         .where = "/dev/infiniband",
+         .next = "ls -l /dev/infiniband  # a container needs --device /dev/infiniband"});
+  }
+  const Sighting* network = first_of(node.traits, trait::kNetwork);
+  const ChannelUse* sockets = use_of(node, "NET/Socket");
+  const Event* failure = first_event(node, EventKind::plugin_failed);
+  const Event* no_device = first_event(node, EventKind::no_rdma_device);
+  if (network != nullptr || !node.nccl.lists.empty()) inquiry.checked("socket-fallback");
+  // Before 2.7, NCCL does not name its choice.
+  const bool implied = network == nullptr && node.nccl.lists.empty() && !node.nccl.where.empty() &&
+                       (no_device != nullptr || failure != nullptr) &&
+                       std::none_of(node.nccl.uses.begin(), node.nccl.uses.end(), is_rdma_use);
+  const bool chosen = sockets != nullptr || (network != nullptr && network->value == "Socket");
+  const bool has_only_tcp = node.inspected && std::ranges::none_of(node.ports, &PortEvidence::rdma);
+  if ((!chosen && !implied) || inquiry.span == Span::one_node || has_only_tcp) return;
+
+  const auto forced = harmful_among(inquiry, node, {"NCCL_IB_DISABLE", "NCCL_NET"});
+  std::string reason;
+  if (failure != nullptr) {
+    reason = " Its network plugin failed to start.";
+  } else if (no_device != nullptr && !forced) {
+    reason = mentions(no_device->text, "libibverbs") ? " It could not load libibverbs."
+                                                     : " It found no RDMA device that it may use.";
+  }
+  const bool sure = inquiry.span == Span::many_nodes && chosen;
+  inquiry.report(
+      node,
+      {.code = "socket-fallback",
+       .severity = error_if(sure),
+       .summary = fmt::format(
+           "NCCL uses TCP sockets between nodes, at a small part of RDMA's speed.{}{}", reason,
+           inquiry.span == Span::unknown ? " On a single node this does no harm." : ""),
+       .seen = chosen ? "network Socket" : (no_device != nullptr ? no_device : failure)->text,
+       .expected = "network IB, or the fabric's plugin",
+       .where = network != nullptr ? network->where
+                                   : (sockets != nullptr ? sockets->where : node.nccl.where),
+       .next = "ibv_devinfo; env | grep NCCL_  # in the job's own container",
+       .caused_by = forced && failure == nullptr ? "env-override" : ""});
+}
+
+// Sends may go through host memory by design, so it is the receives that tell.
+bool lacks_gpudirect(const ChannelUse& use) {
+  return is_rdma_use(use) && use.gpudirect == 0 && !use.channels.empty();
+}
+
+void report_gdr_off(CauseInquiry& inquiry, const NodeEvidence& node, Finding finding) {
+  finding.code = "gdr-off";
+  finding.next =
+      "lsmod | grep peermem; nvidia-smi topo -m  # without dma-buf: modprobe nvidia_peermem";
+  if (harmful_among(inquiry, node, {"NCCL_NET_GDR_LEVEL", "NCCL_IB_CUDA_SUPPORT"}))
+    finding.caused_by = "env-override";
+  inquiry.report(node, std::move(finding));
+}
+
+// Returns whether the channels settled the question.
+bool check_gdr_of_channels(CauseInquiry& inquiry, const NodeEvidence& node) {
+  std::vector<std::string> staged;
+  const ChannelUse* first = nullptr;
+  int lines = 0;
+  int receives = 0;
+  bool any_direct = false;
+  for (const ChannelUse& use : node.nccl.uses) {
+    any_direct = any_direct || use.gpudirect > 0;
+    if (!lacks_gpudirect(use)) continue;
+    if (first == nullptr) first = &use;
+    staged.push_back(use.device);
+    lines += use.sends + use.receives;
+    receives += use.receives;
+  }
+  if (first == nullptr) return any_direct;
+  // One line may have been cut short.
+  if (any_direct && (receives < 2 || lines < 2)) return true;
+  const bool shares_memory = !inquiry.gpus_of(node).empty() &&
+                             model_of(inquiry.gpus_of(node).front().model).unified_memory;
+  report_gdr_off(
+      inquiry, node,
+      {.severity = shares_memory || (receives == 0 && inquiry.gpudirect_seen())
+                       ? Severity::note
+                       : error_if(receives > 0 && lines > 1),
+       .device = staged.size() == 1 && !staged[0].starts_with('#') ? staged[0] : "",
+       .summary = "GPUDirect RDMA is off, so traffic between nodes is copied through host memory.",
+       .seen = fmt::format("{} on {}, none with /GDRDMA", count_of(lines, "connection"),
+                           in_words(staged)),
+       .expected = "via NET/.../GDRDMA",
+       .where = first->where});
+  return true;
+}
+
+void check_gdr(CauseInquiry& inquiry, const NodeEvidence& node) {
+  if (inquiry.span == Span::one_node) return;
+  if (check_gdr_of_channels(inquiry, node)) return inquiry.checked("gdr-off");
+  const Event* refusal = first_event(node, EventKind::gdr_unsupported);
+  if (refusal == nullptr) refusal = first_event(node, EventKind::peer_memory_failed);
+  const Event* bad_region = first_event(node, EventKind::register_error);
+  const auto& writes = inquiry.job.writes;
+  if (refusal == nullptr && bad_region != nullptr &&
+      (mentions(bad_region->text, "Bad address") ||
+       std::any_of(writes.begin(), writes.end(),
+                   [](const WriteTest& test) { return test.gpu_memory; }))) {
+    refusal = bad_region;
+  }
+  const bool enabled = first_event(node, EventKind::gdr_enabled) != nullptr;
+  const Sighting* module = first_of(node.traits, trait::kPeerMemory);
+  const Sighting* dma_buf = inquiry.trait_of(node, trait::kDmaBuf);
+  const auto usable = usable_ports(node.ports);
+  // EFA's driver reaches GPU memory by itself.
+  const bool needs_module = !node.inspected || (!node.gpus.empty() && !usable.empty() &&
+                                                !usable.front()->model.starts_with("0xefa"));
+  if (module != nullptr && needs_module) inquiry.checked("gdr-off");
+  if (refusal != nullptr && !enabled && !inquiry.gpudirect_seen()) {
+    report_gdr_off(inquiry, node,
+                   {.severity = error_if(refusal->kind == EventKind::gdr_unsupported),
+                    .summary = "The NICs cannot reach GPU memory, so GPUDirect RDMA is off.",
+                    .seen = refusal->text,
+                    .expected = "GPU Direct RDMA Enabled",
+                    .where = refusal->where});
+  } else if (module != nullptr && module->value == "no" && needs_module && !enabled &&
+             (node.inspected || !inquiry.gpudirect_seen()) &&
+             (dma_buf == nullptr || dma_buf->value == "no")) {
+    report_gdr_off(
+        inquiry, node,
+        {.severity = error_if(dma_buf != nullptr),
+         .summary = fmt::format("nvidia_peermem is not loaded, and {}, so GPUDirect RDMA {} off.",
+                                dma_buf != nullptr ? "this driver or kernel has no dma-buf"
+                                                   : "nothing shows that dma-buf works",
+                                dma_buf != nullptr ? "is" : "may be"),
+         .seen = "no peer-memory module",
+         .expected = "nvidia_peermem, or the open driver on Linux 5.12 or later",
+         .where = module->where});
+  } else if (const Event* far = first_event(node, EventKind::gdr_too_far);
+             far != nullptr && !enabled) {
+    report_gdr_off(inquiry, node,
+                   {.severity = Severity::note,
+                    .summary = "GPUDirect RDMA is off for some pairs of GPU and NIC. NCCL also "
+                               "says so of pairs that it does not use.",
+                    .seen = far->text,
+                    .expected = "/GDRDMA on the Channel lines, which this log lacks",
+                    .where = far->where});
+  }
+}
+
+void check_distance_in_log(CauseInquiry& inquiry, const NodeEvidence& node) {
+  const bool by_choice = harmful_among(inquiry, node, {"NCCL_NET_GDR_LEVEL"}).has_value();
+  const bool any_use = std::any_of(node.nccl.uses.begin(), node.nccl.uses.end(), is_rdma_use);
+  for (const Event& event : node.events) {
+    if (event.kind != EventKind::gdr_too_far || by_choice) continue;
+    const bool used = std::any_of(
+        node.nccl.uses.begin(), node.nccl.uses.end(),
+        [&](const ChannelUse& use) { return use.device == event.device && lacks_gpudirect(use); });
+    if (!used && (any_use || first_event(node, EventKind::gdr_enabled) != nullptr)) continue;
+    inquiry.report(
+        node, event,
+        {.code = "nic-far-from-gpu",
+         .severity = warning_if(used),
+         .summary = "The NIC is further from the GPU than NCCL allows for GPUDirect RDMA.",
+         .expected = "a PCIe switch in common",
+         .next =
+             "nvidia-smi topo -m  # then try NCCL_NET_GDR_LEVEL=SYS; a VM needs NCCL_TOPO_FILE"});
+  }
+}
+
+void check_shared_memory(CauseInquiry& inquiry, const NodeEvidence& node) {
+  const ChannelUse* shared = use_of(node, "SHM");
+  const bool some_p2p = use_of(node, "P2P") != nullptr;
+  if (shared != nullptr || some_p2p) inquiry.checked("shm-instead-of-p2p");
+  const Event* disabled = first_event(node, EventKind::p2p_disabled);
+  if (shared == nullptr && disabled == nullptr) return;
+  bool nvlink = false;
+  bool all_pairs = false;
+  for (const NodeEvidence& other : inquiry.nodes) {
+    if (&other != &node && !other.name.empty()) continue;
+    for (const GpuEvidence& gpu : other.gpus) {
+      const auto linked = [](const auto& entry) { return entry.second > 0; };
+      const GpuModel model = model_of(gpu.model);
+      nvlink = nvlink || gpu.nvlinks_up > 0 || model.nvlinks > 0 ||
+               std::any_of(gpu.nvlinks_to.begin(), gpu.nvlinks_to.end(), linked);
+      all_pairs = all_pairs || model.ring_busbw > Bandwidth() ||
+                  (!gpu.nvlinks_to.empty() &&
+                   std::all_of(gpu.nvlinks_to.begin(), gpu.nvlinks_to.end(), linked));
+    }
+  }
+  const auto forced = harmful_among(inquiry, node, {"NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL"});
+  // Between PCIe switches, shared memory is NCCL's usual choice.
+  if (some_p2p && !all_pairs) return;
+  inquiry.report(
+      node,
+      {.code = "shm-instead-of-p2p",
+       .severity = shared != nullptr && (all_pairs || (nvlink && forced))
+                       ? Severity::error
+                       : warning_if(nvlink || forced),
+       .summary = fmt::format("The node's GPUs exchange data through host memory{}.",
+                              nvlink ? ", though they have NVLink"
+                                     : ". Without NVLink or peer-to-peer PCIe, that is usual"),
+       .seen =
+           shared != nullptr ? count_of(shared->sends, "connection") + " via SHM" : disabled->text,
+       .expected = "via P2P",
+       .where = shared != nullptr ? shared->where : disabled->where,
+       .next = "nvidia-smi topo -p2p r; env | grep NCCL_P2P",
+       .caused_by = forced ? "env-override" : ""});
+}
+
+void check_crossings(CauseInquiry& inquiry) {
+  if (inquiry.job.crossings.empty()) return;
+  const Crossing& first = inquiry.job.crossings.front();
+  inquiry.report(
+      {.code = "cross-rail",
+       .severity = error_if(inquiry.rdma_failed()),
+       .summary = "NCCL's rings leave a node on one rail and enter the next on another. That loads "
+                  "the spine, and fails where rails have no path to each other.",
+       .seen = fmt::format("{}, such as {} {} to {} {}",
+                           count_of(inquiry.job.crossing_count, "connection"), first.from_node,
+                           first.from_device, first.to_node, first.to_device),
+       .expected = "the same rail at both ends",
+       .where = first.where,
+       .next = "export NCCL_CROSS_NIC=0"});
+}
+
+void check_listed_link_layers(CauseInquiry& inquiry, const NodeEvidence& node) {
+  constexpr const char* kRemedy =
+      "ibstat | grep -E 'CA |Link layer'  # then name one fabric's ports in NCCL_IB_HCA";
+  if (const Event* event = first_event(node, EventKind::mixed_link_layers)) {
+    return inquiry.report(node, *event,
+                          {.code = "link-layer-mixed",
+                           .severity = Severity::error,
+                           .summary = "NCCL tried to use InfiniBand and RoCE ports together.",
+                           .next = kRemedy});
+  }
+  for (const NcclDeviceList& list : node.nccl.lists) {
+    inquiry.checked("link-layer-mixed");
+    Tally<LinkLayer> layers;
+    for (const NcclDevice& device : list.devices) layers.add(device.link_layer);
+    if (layers.count(LinkLayer::infiniband) == 0 || layers.count(LinkLayer::ethernet) == 0)
+      continue;
+    const LinkLayer odd = layers.count(LinkLayer::ethernet) > layers.count(LinkLayer::infiniband)
+                              ? LinkLayer::infiniband
+                              : LinkLayer::ethernet;
+    std::vector<std::string> names;
+    bool used = false;
+    for (const NcclDevice& device : list.devices) {
+      if (device.link_layer != odd) continue;
+      names.push_back(join(device.ports, "+"));
+      used = used || std::any_of(node.nccl.uses.begin(), node.nccl.uses.end(),
+                                 [&](const ChannelUse& use) { return use.device == names.back(); });
+    }
+    // Most nodes list a storage port or two that NCCL never picks.
+    const bool settled = std::any_of(node.nccl.uses.begin(), node.nccl.uses.end(), is_rdma_use) ||
+                         inquiry.span == Span::one_node;
+    inquiry.report(node, {.code = "link-layer-mixed",
+                          .severity = used ? Severity::error
+                                           : warning_if(inquiry.rdma_failed() ||
+                                                        !(settled || inquiry.job.any_rank_ready)),
+                          .device = names.size() == 1 ? names[0] : "",
+                          .summary = used ? "NCCL runs its rings over both InfiniBand and RoCE "
+                                            "ports, which cannot connect to each other."
+                                          : "NCCL may choose among both InfiniBand and RoCE ports, "
+                                            "which cannot connect to each other.",
+                          .seen = fmt::format("{} on {}", in_words(names),
+                                              odd == LinkLayer::ethernet ? "RoCE" : "InfiniBand"),
+                          .expected = "one link layer",
+                          .where = list.where,
+                          .next = kRemedy});
+  }
+}
+
+}  // namespace
+
+void examine_transports(CauseInquiry& inquiry) {
+  for (const NodeEvidence& node : inquiry.nodes) {
+    check_sockets(inquiry, node);
+    check_gdr(inquiry, node);
+    check_distance_in_log(inquiry, node);
+    check_shared_memory(inquiry, node);
+    check_listed_link_layers(inquiry, node);
+    if (std::any_of(node.nccl.uses.begin(), node.nccl.uses.end(), is_rdma_use) &&
+        inquiry.facts.nodes > 1) {
+      inquiry.checked("cross-rail");
+    }
+  }
+  check_crossings(inquiry);
+}
+
+}  // namespace culprit

@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "orchestrator/cli/command.h"
+#include "orchestrator/cli/run_flags.h"
+#include "orchestrator/report/examination_report.h"
+#include "orchestrator/report/report.h"
+
+namespace culprit {
+namespace {
+
+BadInput nothing_recognised(const LogContents& contents) {
+  std::vector<std::string> inputs;
+  inputs.reserve(contents.inputs.size());
+  for (const InputSummary& input : contents.inputs) {
+    inputs.push_back(input.trouble.empty() ? input.name
+                                           : fmt::format("{} ({})", input.name, input.trouble));
+  }
+  return BadInput(fmt::format(
+      "nothing recognised in {}. explain reads {}. For a job's log, run it with NCCL_DEBUG=INFO "
+      "NCCL_DEBUG_SUBSYS=INIT,BOOTSTRAP,ENV,NET,GRAPH",
+      inputs.empty() ? "an empty folder" : in_words(inputs), kReadableFormats));
+}
+
+// A job's own output, as opposed to that of tools such as ibstat.
+bool shows_a_job(const LogContents& contents) {
+  const JobEvidence& job = contents.evidence.job;
+  const auto logged = [](const InputSummary& input) {
+    return std::ranges::count(input.formats, "NCCL log") +
+               std::ranges::count(input.formats, "error messages") >
+           0;
+  };
+  return !job.sweeps.empty() || !job.stalls.empty() || std::ranges::any_of(contents.inputs, logged);
+}
+
+class ExplainCommand : public Command {
+ public:
+  void declare(Flags& flags) override {
+    flags.arguments("PATH", paths_,
+                    "Logs or pasted output: files, which may be gzipped, folders, or -");
+    flags.parsed("--link-rate", "RATE", expectations_.link_rate, parse_link_rate,
+                 "A healthy port, in bit/s: 400G");
+    flags.parsed("--expect", "GBS", expectations_.busbw, parse_busbw,
+                 "The busbw to expect, in GB/s");
+    flags.integer("--tensor-parallel", tensor_parallel_, 1, 1'000'000,
+                  "The job's group size, where its log does not say");
+    flags.format(format_);
+  }
+
+  ExitStatus run(Flags& /*flags*/) override {
+    LogReader reader;
+    for (const std::string& path : paths_) reader.read_path(path);
+    LogContents contents = reader.finish();
+    if (!contents.recognised()) throw nothing_recognised(contents);
+    if (tensor_parallel_)
+      contents.evidence.job.tensor_parallel = {std::to_string(*tensor_parallel_),
+                                               "--tensor-parallel"};
+
+    ExaminationReport report{.examination = examine(contents.evidence, expectations_),
+                             .lacks_debug_lines = !contents.has_nccl_info && shows_a_job(contents)};
+    report.evidence = std::move(contents.evidence);
+    report.inputs = std::move(contents.inputs);
+    print_result(report.print(format_));
+    return exit_status(report.verdict());
+  }
+
+ private:
+  std::vector<std::string> paths_;
+  Expectations expectations_;
+  std::optional<int> tensor_parallel_;
+  Format format_ = Format::text;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_explain_command() {
+  return std::make_unique<ExplainCommand>();
+}
+
+}  // namespace culprit

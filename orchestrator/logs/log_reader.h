@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/evidence.h"
+
+namespace culprit {
+
+struct InputSummary {
+  std::string name;
+  std::vector<std::string> formats;  // what was recognised in it
+  std::uint64_t lines = 0;
+  std::uint64_t skipped_lines = 0;  // for being over kLongestLine
+  std::string trouble;              // why it was not read to its end
+};
+
+struct LogContents {
+  Evidence evidence;
+  std::vector<InputSummary> inputs;
+  bool has_nccl_info = false;
+
+  bool recognised() const;
+};
+
+// Turns logs and pasted output into Evidence. It streams: memory follows the size of the cluster,
+// and not that of the text.
+class LogReader {
+ public:
+  LogReader();
+  ~LogReader();
+
+  // A file, which may be gzipped; a folder, with all below it; or "-". Throws BadInput if the path
+  // itself cannot be read.
+  void read_path(const std::string& path);
+  // With a `node`, all of the text is that node's.
+  void read_text(const std::string& name, std::string_view text, const std::string& node = "");
+
+  LogContents finish();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+// For a user whose text was none of these.
+constexpr const char* kReadableFormats =
+    "NCCL logs, PyTorch's watchdog, nccl-tests and perftest tables, ibstat, ibstatus, ibv_devinfo, "
+    "ibdev2netdev, show_gids, perfquery, ibqueryerrors, nvidia-smi (plain, -q, topo -m, nvlink "
+    "-s), "
+    "lspci -vvv, ethtool -S, ip link, /proc/net/bonding, dmesg, lsmod, ulimit and env";
+
+}  // namespace culprit

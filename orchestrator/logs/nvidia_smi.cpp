@@ -1,0 +1,359 @@
+// The forms in which nvidia-smi prints.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "orchestrator/logs/tool.h"
+
+namespace culprit {
+namespace {
+
+// At P0 to P2 a GPU keeps its link at full speed. It may still have no work.
+void read_performance_state(std::string_view word, GpuEvidence& gpu) {
+  constexpr int kSlowestAwake = 2;
+  if (take(word, "P") && leading_number(word).value_or(0) > kSlowestAwake) gpu.loaded = false;
+}
+
+void read_utilisation(std::optional<int> percent, GpuEvidence& gpu) {
+  if (percent) gpu.loaded = *percent >= kLoadedPercent;
+}
+
+// Takes the names of -q ("HW Thermal Slowdown") and of --query-gpu ("hw_thermal_slowdown").
+bool read_clock_reason(std::string name, std::string_view value, GpuEvidence& gpu) {
+  using namespace clock_reason;
+  constexpr std::array<std::pair<std::string_view, std::uint64_t>, 8> kReasons{
+      {{"idle", kIdle},
+       {"gpu idle", kIdle},
+       {"applications clocks setting", kApplicationClocks},
+       {"sw power cap", kPowerCap},
+       {"hw slowdown", kHardwareSlowdown},
+       {"sw thermal slowdown", kSoftwareThermal},
+       {"hw thermal slowdown", kHardwareThermal},
+       {"hw power brake slowdown", kPowerBrake}}};
+  std::replace(name.begin(), name.end(), '_', ' ');
+  for (const auto& [reason, bit] : kReasons) {
+    if (reason != name || (value != "Active" && value != "Not Active")) continue;
+    gpu.clock_reasons = gpu.clock_reasons.value_or(0) | (value == "Active" ? bit : 0);
+    if (bit == kIdle && value == "Active") gpu.loaded = false;
+    return true;
+  }
+  return false;
+}
+
+void set_generation(std::optional<PcieLink>& link, std::string_view value) {
+  const double speed = gigatransfers_of_generation(leading_number(value).value_or(0));
+  if (speed > 0) link = PcieLink{speed, link.value_or(PcieLink()).width};
+}
+
+void set_width(std::optional<PcieLink>& link, std::string_view value) {
+  const int width = leading_number(value).value_or(0);
+  if (width > 0) link = PcieLink{link.value_or(PcieLink()).gigatransfers, width};
+}
+
+// nvidia-smi -q. Pasting may lose the indentation, so a field belongs to the last heading.
+class GpuQueryReader : public Tool {
+ public:
+  bool read(std::string_view line, Collector& out) override {
+    const std::string address =
+        line.starts_with("GPU ") ? canonical_pci_address(line.substr(4)) : "";
+    if (!address.empty()) {
+      out.begin_entry("nvidia-smi -q", address);
+      gpu_ = out.gpu(out.node(), {}, address);
+      section_.clear();
+      return true;
+    }
+    const auto [key, value] = field_of(line);
+    if (key == "Driver Version" && leading_number(value)) {
+      out.trait(trait::kDriver, name_after(value, ""));
+      return true;
+    }
+    if (value.empty()) {
+      section_ = key.substr(0, 40);
+      if (key == "Volatile" || key == "Aggregate") since_boot_ = key == "Volatile";
+      return key.starts_with("Clocks ") && key.ends_with(" Reasons");
+    }
+    GpuEvidence unclaimed{.where = out.where()};
+    GpuEvidence& gpu = gpu_ ? *gpu_ : unclaimed;
+    if (!read_clock_reason(to_lower(key), value, gpu) && !read_field(key, value, gpu) &&
+        !read_sectioned(key, value, gpu)) {
+      return false;
+    }
+    if (!gpu_) gpu_ = append_item(out.node().gpus, std::move(unclaimed));
+    return true;
+  }
+
+ private:
+  bool read_field(std::string_view key, std::string_view value, GpuEvidence& gpu) const {
+    if (key == "Product Name" && contains_any(value, {"NVIDIA", "Tesla", "GeForce", "A100"})) {
+      gpu.model = printable(value);
+    } else if (key == "Performance State") {
+      read_performance_state(value, gpu);
+    } else if (key == "GPU Current Temp") {
+      gpu.celsius = leading_number(value);
+    } else if (key == "Enforced Power Limit" || key == "Current Power Limit") {
+      if (!gpu.power_limit_watts) gpu.power_limit_watts = leading_number(value);
+    } else if (key == "Remapping Failure Occurred") {
+      if (value == "Yes") gpu.memory_fault = "a failed row remapping";
+    } else if (contains(key, "RAM Uncorrectable")) {
+      const int errors = leading_number(value).value_or(0);
+      if (since_boot_ && errors > 0) gpu.memory_fault = count_of(errors, "uncorrectable ECC error");
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool read_sectioned(std::string_view key, std::string_view value, GpuEvidence& gpu) const {
+    const bool link_field = key == "Max" || key == "Current";
+    if (section_ == "PCIe Generation" && link_field) {
+      set_generation(key == "Max" ? gpu.best_link : gpu.link, value);
+    } else if (section_ == "Link Width" && link_field) {
+      set_width(key == "Max" ? gpu.best_link : gpu.link, value);
+    } else if (section_ == "MIG Mode" && key == "Current") {
+      gpu.mig = value == "Enabled";
+    } else if (section_ == "Utilization" && (key == "Gpu" || key == "GPU")) {
+      read_utilisation(leading_number(value), gpu);
+    } else if ((section_ == "Clocks" || section_ == "Max Clocks") && key == "SM") {
+      (section_ == "Clocks" ? gpu.clock_mhz : gpu.max_clock_mhz) = leading_number(value);
+    } else if (section_ == "Fabric" && (key == "State" || key == "Status")) {
+      if (value == "N/A" || value == "Not Supported") return true;
+      gpu.fabric_ready =
+          gpu.fabric_ready.value_or(true) && is_one_of(value, {"Completed", "Success"});
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  Slot<GpuEvidence> gpu_;
+  std::string section_;
+  bool since_boot_ = true;
+};
+
+// Plain nvidia-smi, which has up to three rows for a GPU; -L; and --query-gpu as CSV.
+class GpuTableReader : public Tool {
+ public:
+  bool read(std::string_view line, Collector& out) override {
+    if (line.starts_with('|')) return read_boxed(split(line, "|"), out);
+    if (line.starts_with("+-")) gpu_ = {};
+    if (line.starts_with("MIG ") && contains(line, "Device")) return read_instance(out);
+    if (contains_any(line, {"clocks_throttle_reasons.", "clocks_event_reasons.", "pcie.link.",
+                            "mig.mode.", "clocks.current."}) &&
+        !contains(line, "--query")) {
+      columns_.clear();
+      for (const auto cell : split(line, ",")) columns_.emplace_back(before(trim(cell), " ["));
+      return true;
+    }
+    const auto cells = columns_.empty() ? std::vector<std::string_view>() : split(line, ",");
+    if (cells.empty() || cells.size() != columns_.size()) {
+      columns_.clear();
+      return false;
+    }
+    const auto index = std::find(columns_.begin(), columns_.end(), "index") - columns_.begin();
+    const auto gpu =
+        out.gpu(out.node(),
+                index < std::ssize(cells) ? leading_number(trim(cells[index])) : std::nullopt, "");
+    for (std::size_t i = 0; i < cells.size(); ++i) read_cell(columns_[i], trim(cells[i]), *gpu);
+    return true;
+  }
+
+ private:
+  static bool read_instance(Collector& out) {
+    std::vector<GpuEvidence>& gpus = out.node().gpus;
+    if (gpus.empty()) gpus.push_back({.where = out.where()});
+    gpus.back().mig = true;
+    return true;
+  }
+
+  static void read_cell(std::string_view column, std::string_view value, GpuEvidence& gpu) {
+    if (column == "name") gpu.model = printable(value);
+    if (column == "pstate") read_performance_state(value, gpu);
+    if (column == "utilization.gpu") read_utilisation(leading_number(value), gpu);
+    if (column == "temperature.gpu") gpu.celsius = leading_number(value);
+    if (column == "clocks.current.sm") gpu.clock_mhz = leading_number(value);
+    if (column == "clocks.max.sm") gpu.max_clock_mhz = leading_number(value);
+    if (column == "mig.mode.current") gpu.mig = value == "Enabled";
+    if (column == "pcie.link.gen.current") set_generation(gpu.link, value);
+    if (column == "pcie.link.gen.max") set_generation(gpu.best_link, value);
+    if (column == "pcie.link.width.current") set_width(gpu.link, value);
+    if (column == "pcie.link.width.max") set_width(gpu.best_link, value);
+    const std::string_view reason = after(column, "_reasons.");
+    if (reason == "active" && take(value, "0x")) {
+      std::uint64_t bits = 0;
+      std::from_chars(value.data(), value.data() + value.size(), bits, 16);
+      gpu.clock_reasons = gpu.clock_reasons.value_or(0) | bits;
+    } else {
+      read_clock_reason(std::string(reason), value, gpu);
+    }
+  }
+
+  bool read_boxed(const std::vector<std::string_view>& cells, Collector& out) {
+    if (!cells.empty() && contains(cells[0], "Driver Version:")) {
+      out.begin_entry("nvidia-smi", "");
+      out.trait(trait::kDriver, name_after(cells[0], "Driver Version:"));
+      return true;
+    }
+    if (cells.size() != 3) return false;
+    const auto first = words_of(cells[0]);
+    const std::string address = canonical_pci_address(word_after(cells[1], ""));
+    if (!address.empty() && first.size() >= 3) {
+      gpu_ = out.gpu(out.node(), leading_number(first[0]), address);
+      if (gpu_->model.empty()) {
+        gpu_->model = printable(trim({first[1].data(), first.back().data()}));
+      }
+    } else if (gpu_ && contains(cells[1], "MiB")) {
+      read_utilisation(contains(cells[2], "%") ? number_after(cells[2], "") : std::nullopt, *gpu_);
+      for (const std::string_view word : first) read_performance_state(word, *gpu_);
+      if (first.size() > 2) gpu_->celsius = leading_number(first[1]);
+      if (contains(cells[0], "ERR!") && contains(cells[2], "ERR!")) {
+        out.add(out.node(), {.kind = EventKind::gpu_lost,
+                             .device = gpu_->pci_address,
+                             .text = "nvidia-smi shows ERR!"});
+      }
+    } else if (gpu_ &&
+               is_one_of(trim(cells[2]), {"Enabled", "Disabled", "Enabled*", "Disabled*"})) {
+      gpu_->mig = trim(cells[2]).starts_with("Enabled");
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  Slot<GpuEvidence> gpu_;
+  std::vector<std::string> columns_;
+};
+
+// nvidia-smi nvlink -s and -e.
+class NvlinkReader : public Tool {
+ public:
+  bool read(std::string_view line, Collector& out) override {
+    if (line.starts_with("GPU ") && contains(line, "(UUID")) {
+      gpu_ = out.gpu(out.node(), number_after(line, "GPU "), "");
+      gpu_->model = printable(trim(before(after(line, ":"), "(UUID")));
+      counted_ = false;
+      return true;
+    }
+    if (contains(line, "all links are inActive")) {
+      begin_count(out);
+      gpu_->nvlinks_down = 1;
+      return true;
+    }
+    const auto [key, value] = field_of(line);
+    if (!key.starts_with("Link ") || !parse_integer(key.substr(5))) return false;
+    if (contains(value, "Errors:") && gpu_) {
+      gpu_->nvlink_errors += number_after(value, "Errors:").value_or(0);
+    } else if (contains(value, "inactive")) {
+      begin_count(out);
+      ++gpu_->nvlinks_down;
+    } else if (value.ends_with("GB/s") && leading_real(value)) {
+      begin_count(out);
+      gpu_->nvlinks_up = gpu_->nvlinks_up.value_or(0) + 1;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+ private:
+  void begin_count(Collector& out) {
+    if (!gpu_) gpu_ = out.gpu(out.node(), {}, "");
+    if (std::exchange(counted_, true)) return;
+    gpu_->where = out.where();
+    gpu_->nvlinks_up = 0;
+    gpu_->nvlinks_down = 0;
+  }
+
+  Slot<GpuEvidence> gpu_;
+  bool counted_ = false;
+};
+
+// nvidia-smi topo -m.
+class GpuTopologyReader : public Tool {
+ public:
+  bool read(std::string_view line, Collector& out) override {
+    auto words = words_of(line);
+    if (words.size() < 2) return false;
+    if (words.size() == 2 && words[0].starts_with("NIC") && words[0].ends_with(':')) {
+      name_nic(before(words[0], ":"), words[1], out);
+      return true;
+    }
+    if (!words[0].starts_with("GPU") || !parse_integer(words[0].substr(3))) return false;
+    if (words[1] != "X" && !words[1].starts_with("NV") && !distance_of(words[1])) {
+      if (words[0] != "GPU0" || contains(line, " OK")) return false;
+      out.begin_entry("nvidia-smi topo", "");
+      words.erase(std::find(words.begin(), words.end(), "CPU"), words.end());
+      columns_.assign(words.begin(), words.end());
+      return true;
+    }
+    read_row(words, out);
+    return true;
+  }
+
+ private:
+  static std::optional<Distance> distance_of(std::string_view cell) {
+    constexpr std::array<std::string_view, 5> kCells{"PIX", "PXB", "PHB", "NODE", "SYS"};
+    const auto* found = std::find(kCells.begin(), kCells.end(), cell == "SOC" ? "SYS" : cell);
+    if (found == kCells.end()) return {};
+    return static_cast<Distance>(found - kCells.begin());
+  }
+
+  void read_row(const std::vector<std::string_view>& words, Collector& out) {
+    const int index = leading_number(words[0].substr(3)).value_or(0);
+    const auto gpu = out.gpu(out.node(), index, "");
+    for (std::size_t i = 0; i < columns_.size() && i + 1 < words.size(); ++i) {
+      std::string_view column = columns_[i];
+      std::string_view cell = words[i + 1];
+      const auto distance = distance_of(cell);
+      if (!take(column, "GPU")) {
+        if (distance) out.port(column)->distance[index] = *distance;
+      } else if (distance || take(cell, "NV")) {
+        gpu->nvlinks_to[leading_number(column).value_or(0)] = leading_number(cell).value_or(0);
+      }
+    }
+    if (words.size() > columns_.size() + 1) gpu->near_cpus = printable(words[columns_.size() + 1]);
+  }
+
+  static void name_nic(std::string_view label, std::string_view name, Collector& out) {
+    std::vector<PortEvidence>& ports = out.node().ports;
+    const auto labelled = std::find_if(
+        ports.begin(), ports.end(), [&](const PortEvidence& port) { return port.name == label; });
+    if (labelled == ports.end()) return;
+    // Other tools hold places in this list, so the entry is emptied here and dropped at the end.
+    auto distance = std::exchange(labelled->distance, {});
+    labelled->name.clear();
+    out.port(name)->distance = std::move(distance);
+  }
+
+  std::vector<std::string> columns_;
+};
+
+}  // namespace
+
+ToolEntry gpu_query_tool() {
+  return {"nvidia-smi -q",
+          {"GPU 0000", "Driver Version", " Reasons", "Slowdown", "PCIe Generation", "Link Width",
+           "MIG Mode", "Fabric", "Performance State", "Remapping Failure", "  Max  ", "  Current  ",
+           "  State  ", "  Status  ", "Max : ", "Current : ", "State : "},
+          make_tool<GpuQueryReader>};
+}
+
+ToolEntry gpu_table_tool() {
+  return {"nvidia-smi",
+          {"NVIDIA-SMI", "| 0000", "|   0000", "_reasons.", "pcie.link.", "mig.mode.",
+           "clocks.current.", "(UUID: MIG"},
+          make_tool<GpuTableReader>};
+}
+
+ToolEntry nvlink_tool() {
+  return {"nvidia-smi nvlink",
+          {"(UUID", "<inactive>", "inActive", "Link 0: "},
+          make_tool<NvlinkReader>};
+}
+
+ToolEntry gpu_topology_tool() {
+  return {"nvidia-smi topo -m", {"GPU0", "NIC0: "}, make_tool<GpuTopologyReader>};
+}
+
+}  // namespace culprit

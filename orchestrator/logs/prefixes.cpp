@@ -1,0 +1,200 @@
+#include "orchestrator/logs/prefixes.h"
+
+#include <algorithm>
+
+#include "orchestrator/logs/scan.h"
+
+namespace culprit {
+namespace {
+
+bool all_name_characters(std::string_view word) {
+  return !word.empty() && std::all_of(word.begin(), word.end(), is_name_character);
+}
+
+// Tools print "eth0: ...", "GPU0: ..." and "rx0_packets: ..." too, so this is strict.
+bool looks_like_host(std::string_view word) {
+  if (!all_name_characters(word) || word[0] < 'a' || contains(word, "_")) return false;
+  if (std::none_of(word.begin(), word.end(), is_digit)) return false;
+  const std::string_view stem = word.substr(0, word.find_first_of("0123456789-."));
+  return !is_one_of(
+      stem, {"eth",  "ib",     "ibp",    "ibs",  "en",    "eno",    "enp",   "ens",  "bond",
+             "mlx",  "net",    "rail",   "rdma", "rocep", "docker", "virbr", "veth", "br",
+             "rank", "python", "nvidia", "sha",  "x",     "ipv",    "inet",  "port", "prio"});
+}
+
+std::size_t word_length(std::string_view text) {
+  return std::min(text.find_first_of(" \t"), text.size());
+}
+
+void drop_word(std::string_view& text) {
+  text = trim(text.substr(word_length(text)));
+}
+
+bool starts_with_date(std::string_view text) {
+  return text.size() > 10 && is_digit(text[0]) && is_digit(text[3]) && is_digit(text[9]) &&
+         (text[4] == '-' || text[4] == '/') && text[7] == text[4];
+}
+
+bool starts_with_time(std::string_view text) {
+  return text.size() > 8 && is_digit(text[0]) && text[2] == ':' && text[5] == ':' &&
+         is_digit(text[7]) && std::count(text.begin(), text.begin() + word_length(text), ':') < 4 &&
+         (text[8] == ' ' || text[8] == '.' || text[8] == ',');
+}
+
+// "n01 kernel: ", after syslog's time.
+void strip_syslog_host(BareLine& line) {
+  std::string_view rest = line.text;
+  const std::string_view host = rest.substr(0, word_length(rest));
+  drop_word(rest);
+  const std::string_view program = rest.substr(0, word_length(rest));
+  if (!all_name_characters(host) || (program != "kernel:" && !program.ends_with("]:"))) return;
+  line.host = short_host(host);
+  line.text = rest;
+  if (program == "kernel:") drop_word(line.text);
+}
+
+bool strip_time(BareLine& line) {
+  std::string_view& text = line.text;
+  const bool month = text.size() > 16 && text[3] == ' ' && text[6] == ' ' && is_letter(text[0]) &&
+                     starts_with_time(text.substr(7));
+  if (!month && !starts_with_date(text) && !starts_with_time(text)) return false;
+  if (month) text.remove_prefix(7);
+  drop_word(text);
+  if (take(text, "stdout ") || take(text, "stderr ")) drop_word(text);  // containerd's
+  strip_syslog_host(line);
+  return true;
+}
+
+// [1,3]<stdout>:  [rank3]:  [default0]:  [3]  [ 1234.5678]  [pod/n01/main]  (Worker pid=55)
+bool strip_bracket(BareLine& line) {
+  constexpr std::size_t kLongestTag = 160;
+  std::string_view& text = line.text;
+  if (!text.starts_with('[') && !text.starts_with('(')) return false;
+  const auto close = text.substr(0, kLongestTag).find(text[0] == '[' ? ']' : ')');
+  if (close == kNowhere) return false;
+  std::string_view tag = text.substr(1, close - 1);
+  std::string_view rest = text.substr(close + 1);
+  if (rest.starts_with('#') && contains(tag, "@")) return false;  // a prompt
+  if (rest.starts_with('$') || tag.starts_with("Rank ") || tag.starts_with("PG ")) return false;
+  if (text[0] == '(' && contains(tag, " ") && !contains(tag, "pid=")) return false;
+  if (starts_with_date(tag)) line.time = tag;
+  if (contains(tag, ".cpp:") && contains(tag, " ") && is_digit(tag[1])) {
+    line.time = tag.substr(1, tag.rfind(' ') - 1);  // PyTorch's [E626 06:24:44.903 File.cpp:616]
+  }
+  if (take(tag, "rank")) line.rank = leading_number(tag);
+  if (take(tag, "pod/")) line.host = before(tag, "/");
+  if (take(rest, "<stdout>") || take(rest, "<stderr>")) line.rank = number_after(tag, ",");
+  take(rest, ":");
+  text = trim(rest);
+  return true;
+}
+
+// srun's "12: " and pdsh's "n01: ".
+bool strip_label(BareLine& line) {
+  const std::size_t length = word_length(line.text);
+  if (length < 2 || line.text[length - 1] != ':') return false;
+  const std::string_view label = line.text.substr(0, length - 1);
+  if (std::all_of(label.begin(), label.end(), is_digit)) {
+    if (line.task.empty() && !contains(line.text, " qdisc ")) line.task = label;
+  } else if (looks_like_host(label) ||
+             (std::count(label.begin(), label.end(), '.') == 3 && all_name_characters(label))) {
+    line.host = short_host(label);
+  } else {
+    return false;
+  }
+  drop_word(line.text);
+  return true;
+}
+
+bool strip_quoting(BareLine& line) {
+  std::string_view rest = line.text;
+  const bool viewer = take(rest, "|") && starts_with_date(trim(rest));
+  if (viewer) rest = after(rest, "|");
+  if (!viewer && !(rest = line.text, take(rest, "> "))) return false;
+  line.text = trim(rest);
+  return true;
+}
+
+bool is_file_word(std::string_view word) {
+  return is_one_of(to_lower(word.substr(0, word.find_first_of("0123456789"))),
+                   {"ibstat",    "ibstatus",
+                    "ibv",       "devinfo",
+                    "ibdev",     "show",
+                    "gids",      "gid",
+                    "perfquery", "nvidia",
+                    "smi",       "q",
+                    "m",         "s",
+                    "topo",      "nvlink",
+                    "lspci",     "vvv",
+                    "ethtool",   "dmesg",
+                    "lsmod",     "ulimit",
+                    "env",       "nccl",
+                    "job",       "log",
+                    "logs",      "txt",
+                    "out",       "err",
+                    "gz",        "slurm",
+                    "rank",      "run",
+                    "test",      "tests",
+                    "write",     "bw",
+                    "ib",        "counters",
+                    "acs",       "bonding",
+                    "ip",        "link",
+                    "stdout",    "stderr",
+                    "output",    "paste",
+                    "part",      "try",
+                    "attempt",   "case",
+                    "sample",    "train",
+                    "before",    "after",
+                    "perf",      "all",
+                    "reduce",    "conf",
+                    "xml",       "ibqueryerrors",
+                    "tmp",       "kern",
+                    "syslog",    "version",
+                    "mlxlink",   "file",
+                    "utf",       "v",
+                    "o",         "e"});
+}
+
+}  // namespace
+
+BareLine strip_prefixes(std::string_view line) {
+  BareLine bare{.text = trim(line)};
+  while (strip_bracket(bare) || strip_time(bare) || strip_label(bare) || strip_quoting(bare)) {
+  }
+  return bare;
+}
+
+std::optional<Prompt> parse_prompt(std::string_view text) {
+  if (take(text, "$ ")) return Prompt{.command = trim(text)};
+  const bool bracketed = take(text, "[");
+  const auto at = text.find('@');
+  if (at == kNowhere || !all_name_characters(text.substr(0, at))) return {};
+  const std::string_view host = name_after(text, "@");
+  text.remove_prefix(at + 1);
+  const auto sign = text.find_first_of("$#%");
+  if (host.empty() || sign == kNowhere) return {};
+  if (words_of(text.substr(0, sign)).size() > 2 || (bracketed && text[sign - 1] != ']')) return {};
+  return Prompt{short_host(host), trim(text.substr(sign + 1))};
+}
+
+std::string host_in_file_name(std::string_view name) {
+  // The longest run of words that are no tool's name and hold no dot.
+  std::string_view best;
+  const char* start = nullptr;
+  for (const std::string_view word : split(name, "-_.")) {
+    const bool foreign = is_digit(word[0]) ? start == nullptr : is_file_word(word);
+    if (foreign || (start != nullptr && *(word.data() - 1) != '-')) start = nullptr;
+    if (foreign) continue;
+    if (start == nullptr) start = word.data();
+    const std::string_view run(start, word.data() + word.size() - start);
+    if (run.size() > best.size() && is_digit(run.back()) && looks_like_host(run)) best = run;
+  }
+  const bool gpu_model = is_one_of(best, {"a100", "a800", "h100", "h200", "h800", "b200"});
+  return gpu_model ? "" : std::string(best);
+}
+
+std::string_view short_host(std::string_view name) {
+  return name.find_first_not_of("0123456789.") == kNowhere ? name : before(name, ".");
+}
+
+}  // namespace culprit

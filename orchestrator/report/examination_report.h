@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/format.h"
+#include "orchestrator/causes/examine.h"
+#include "orchestrator/logs/log_reader.h"
+#include "orchestrator/search/diagnosis.h"
+
+namespace culprit {
+
+// What `check` and `explain` print: findings, and no culprits, since they measure nothing.
+struct ExaminationReport {
+  Evidence evidence;
+  Examination examination;
+  std::vector<InputSummary> inputs;  // those of `explain`
+  bool lacks_debug_lines = false;    // a job's log without NCCL_DEBUG=INFO
+
+  Verdict verdict() const;
+  std::string print(Format format) const;
+};
+
+}  // namespace culprit

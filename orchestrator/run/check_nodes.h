@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "common/evidence.h"
+#include "orchestrator/job/census.h"
+
+namespace culprit {
+
+struct CheckedNodes {
+  Evidence evidence;
+  std::vector<Finding> findings;  // on the nodes' names, and on those that gave no answer
+};
+
+// Inspects every node of a job, and sends nothing over its data ports.
+CheckedNodes check_nodes(Job& job, const std::string& root, const NicChoice& nics);
+
+}  // namespace culprit

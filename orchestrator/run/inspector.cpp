@@ -1,0 +1,33 @@
+#include "orchestrator/run/inspector.h"
+
+#include <nlohmann/json.hpp>
+
+#include "orchestrator/causes/inspections.h"
+
+namespace culprit {
+namespace {
+
+// NVML gives up after 30 s. Everything else takes milliseconds, unless a driver is stuck.
+constexpr Seconds kInspectionPatience{45};
+
+}  // namespace
+
+const std::vector<std::optional<NodeEvidence>>& Inspector::look(Job& job, const Census& census) {
+  const Json argument{{"root", root_}, {"watch_gpus", census.inventory.backend == Backend::nccl}};
+  const std::vector<Reply> replies = job.ask("inspect", argument, kInspectionPatience);
+  const auto now = Clock::now();
+  latest_.resize(census.seats.size());
+  for (std::size_t id = 0; id < latest_.size(); ++id) {
+    const auto& member = census.seats[id].member;
+    const std::optional<NodeEvidence> before = std::exchange(latest_[id], {});
+    if (!member || replies[*member].failure) continue;
+    NodeEvidence evidence = evidence_of(decode_inspection(Json::parse(replies[*member].json)),
+                                        census.inventory.nodes[id]);
+    if (before) add_growth(*before, now - looked_, evidence);
+    latest_[id] = std::move(evidence);
+  }
+  looked_ = now;
+  return latest_;
+}
+
+}  // namespace culprit

@@ -1,0 +1,70 @@
+#include "workers/inspect/inspection.h"
+
+#include <nlohmann/json.hpp>
+
+#include "common/evidence_json.h"
+#include "common/nccl_settings.h"
+#include "common/text.h"
+
+namespace culprit {
+namespace {
+
+// NCCL takes the first value that it meets: the environment's, the user's file's, the system's.
+void inspect_settings(const SystemFiles& files, NodeEvidence& node) {
+  const auto take = [&](std::string_view line, const std::string& where) {
+    const std::size_t equals = line.find('=');
+    const std::string_view name = line.substr(0, equals);
+    if (equals == std::string_view::npos || !is_nccl_setting(name)) return;
+    if (!node.settings.contains(name)) sight(node.settings, name, line.substr(equals + 1), where);
+  };
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    take(*variable, "the environment");
+  for (const std::string& path : nccl_conf_files()) {
+    const std::string text = files.bytes(path).value_or("");
+    for (const std::string_view line : split(text, "\n")) take(line, path);
+  }
+}
+
+void inspect_topology_file(const SystemFiles& files, Inspection& inspection) {
+  const Sighting* setting = first_of(inspection.node.settings, "NCCL_TOPO_FILE");
+  if (setting == nullptr || setting->value.empty()) return;
+  if (auto text = files.bytes(setting->value)) {
+    inspection.texts[setting->value] = std::move(*text);
+  } else {
+    inspection.node.events.push_back({.kind = EventKind::topology_file_error,
+                                      .text = "cannot read " + quote(setting->value),
+                                      .where = setting->where});
+  }
+}
+
+}  // namespace
+
+Inspection inspect_node(const SystemFiles& files) {
+  Inspection inspection{.node = {.inspected = true}};
+  inspect_ports(files, inspection.node);
+  inspect_gpus(files, inspection.node);
+  inspect_pci_paths(files, inspection.node);
+  inspect_host(files, inspection.node);
+  inspect_settings(files, inspection.node);
+  inspect_topology_file(files, inspection);
+  inspect_kernel_log(files, inspection);
+  return inspection;
+}
+
+Json encode(const Inspection& inspection) {
+  Json texts = Json::object();
+  for (const auto& [where, text] : inspection.texts) {
+    std::string lines;
+    for (const std::string_view line : split(text, "\n")) lines += printable(trim(line)) + '\n';
+    texts[printable(where)] = lines;
+  }
+  return {{"node", encode(inspection.node)}, {"texts", texts}};
+}
+
+Inspection decode_inspection(const Json& json) {
+  Inspection inspection{.node = decode_node_evidence(json.at("node"))};
+  for (const auto& [where, text] : json.at("texts").items()) inspection.texts[where] = text;
+  return inspection;
+}
+
+}  // namespace culprit

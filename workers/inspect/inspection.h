@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "common/evidence.h"
+#include "common/json.h"
+#include "workers/inspect/system_files.h"
+
+namespace culprit {
+
+// One look at a node, as this process sees it. It changes nothing there.
+struct Inspection {
+  NodeEvidence node;  // without its name, and without the roles of its data ports
+  // Text for the log reader, by where it is from: the kernel's log, and NCCL's topology file.
+  std::map<std::string, std::string> texts;
+};
+
+// Never throws: what cannot be read is unknown, or is listed in NodeEvidence::unreadable.
+Inspection inspect_node(const SystemFiles& files);
+
+Json encode(const Inspection& inspection);
+Inspection decode_inspection(const Json& json);
+
+// Its parts, a file for each. Ports and GPUs come first, since the others go by them.
+void inspect_ports(const SystemFiles& files, NodeEvidence& node);
+void inspect_gpus(const SystemFiles& files, NodeEvidence& node);
+void inspect_pci_paths(const SystemFiles& files, NodeEvidence& node);
+void inspect_host(const SystemFiles& files, NodeEvidence& node);
+void inspect_kernel_log(const SystemFiles& files, Inspection& inspection);
+
+// From now on, this process samples the GPUs. inspect_gpus() then gives each one's worst moment
+// under load, since an idle GPU's clocks and link say little.
+void watch_gpus_under_load();
+
+}  // namespace culprit
