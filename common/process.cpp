@@ -51,7 +51,7 @@ bool read_available(int fd, std::string& text) {
   constexpr int kMostBlocks = 64;  // so that an endless writer cannot hold the caller
   std::array<char, 16384> block;
   pollfd readable{fd, POLLIN, 0};
-  for (int i = 0; i<kMostBlocks&& ::poll(&readable, 1, 0)> 0; ++i) {
+  for (int i = 0; i != kMostBlocks && ::poll(&readable, 1, 0) == 1; ++i) {
     const ssize_t got = ::read(fd, block.data(), block.size());
     if (got < 0) return errno == EAGAIN || errno == EINTR;
     if (got == 0) return false;

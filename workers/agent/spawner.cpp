@@ -128,7 +128,10 @@ class SpawnerService {
   remove_mpi_variables();
   try {
     SpawnerService service(command);
-    for (Packet packet; !(packet = receive_packet(kSpawnerSocket)).text.empty();) {
+    while (true) {
+      // Its descriptors close before the next wait, or a dead probe's socket would stay open.
+      const Packet packet = receive_packet(kSpawnerSocket);
+      if (packet.text.empty()) break;
       send_packet(kSpawnerSocket, wire_text(service.answer(Json::parse(packet.text), packet.fds)),
                   {});
     }
