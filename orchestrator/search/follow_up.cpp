@@ -16,6 +16,8 @@ constexpr int kMostFollowUps = 30;
 // only way to keep uplinks quiet is then to test few suspects at a time.
 constexpr double kLoadedNoise = 0.15;
 constexpr std::size_t kMostCasesUnderLoad = 6;
+constexpr int kMostRunsOfALoneTrial = 4;
+constexpr std::size_t kMostCutsByChance = 4;
 
 bool has_rounds_left(const Analysis& analysis) {
   const std::vector<MeasuredRound>& rounds = analysis.observations.rounds;
@@ -26,13 +28,34 @@ bool has_rounds_left(const Analysis& analysis) {
          analysis.rounds_of(Stage::confirm) < kMostFollowUps;
 }
 
-// A case that rests on one trial is most likely chance, and the same trial again shows that.
+int times_run(const Analysis& analysis, const Path& path) {
+  return analysis.count_at(path.a, [&](const Reading& reading) { return reading.path == path; });
+}
+
+// A case that rests on one path is most likely chance, and the same trial again shows that. Among
+// thousands of trials some stumble twice, but then not alike, and not for a third time.
 std::optional<Path> lone_trial(const Analysis& analysis, const Case& open) {
-  if (open.bad.size() != 1) return {};
-  const Path& path = analysis.readings.all[open.bad[0]].path;
-  if (analysis.count_at(path.a, [&](const Reading& reading) { return reading.path == path; }) > 1)
-    return {};
-  return path;
+  const std::vector<Reading>& all = analysis.readings.all;
+  const Path& path = all[open.bad[0]].path;
+  if (!std::ranges::all_of(open.bad, [&](int index) { return all[index].path == path; })) return {};
+  const int runs = times_run(analysis, path);
+  const bool looks_like_chance = disagree_on_how_slow(open, analysis.readings) ||
+                                 std::ranges::any_of(open.contradicts, [&](int index) {
+                                   return all[index].stage == Stage::confirm;
+                                 });
+  if (runs == 1 ||
+      (looks_like_chance && !open.suspect.intermittent && runs < kMostRunsOfALoneTrial))
+    return path;
+  return {};
+}
+
+// Any two hops that stumbled once look like the ends of a group behind an uplink.
+void repeat_cuts(const Analysis& analysis, const Case& open, RoundBuilder& round) {
+  if (open.suspect.boundary == nullptr || open.bad.size() > kMostCutsByChance) return;
+  for (const int index : open.bad) {
+    const Path& path = analysis.readings.all[index].path;
+    if (times_run(analysis, path) == 1) round.add(path);
+  }
 }
 
 // The partners also write to each other, which shows what a healthy write reaches at that moment.
@@ -72,6 +95,7 @@ std::optional<Round> next_follow_up(const Analysis& analysis) {
     if (const std::optional<Path> path = lone_trial(analysis, open)) {
       round.add(*path);
     } else {
+      repeat_cuts(analysis, open, round);
       add_control(analysis, open, Inquiry(analysis, open, round).fill(round), round);
     }
     tested += round.size() > before ? 1 : 0;

@@ -21,7 +21,8 @@ constexpr double kAgreeingShare = 0.92;
 constexpr int kWitnessWorth = 1 << 12;
 constexpr int kSuspectWorth = 4;
 
-// A steady fault slows each trial of a sort by the same, and chance does not.
+}  // namespace
+
 bool disagree_on_how_slow(const Case& open, const Readings& readings) {
   std::map<Shape, std::pair<double, double>> ranges;
   for (const int index : open.bad) {
@@ -35,8 +36,6 @@ bool disagree_on_how_slow(const Case& open, const Readings& readings) {
   }
   return false;
 }
-
-}  // namespace
 
 Inquiry::Inquiry(const Analysis& analysis, const Case& open, const RoundBuilder& round)
     : analysis_(analysis), case_(open), witnesses_(analysis, open) {

@@ -7,6 +7,9 @@
 
 namespace culprit::search {
 
+// A steady fault slows each trial of a sort by the same, and chance does not.
+bool disagree_on_how_slow(const Case& open, const Readings& readings);
+
 // What is still to be learnt about one case, and which trials would teach it.
 //
 // The explanations are the case's suspect, chance, its rivals and its variants. Each predicts that

@@ -22,6 +22,14 @@ std::vector<Path> alibis_of(const Case& open, const Readings& readings) {
 
 Witnesses::Witnesses(const Analysis& analysis, const Case& open)
     : analysis_(analysis), case_(open), alibis_(alibis_of(open, analysis.readings)) {
+  const auto failed = [&](int index) {
+    return analysis.readings.all[index].outcome == Outcome::failed;
+  };
+  const auto screened = [&](int index) {
+    return analysis.readings.all[index].stage == Stage::pairs;
+  };
+  dead_to_neighbours_ =
+      std::ranges::all_of(open.bad, failed) && std::ranges::count_if(open.bad, screened) > 1;
   const auto hear = [&](int index) {
     const Reading& reading = analysis.readings.all[index];
     if (reading.stage == Stage::confirm && reading.outcome != Outcome::unjudged) add(reading.path);
@@ -57,7 +65,9 @@ bool Witnesses::wants(const Path& path) const {
   const std::optional<Testimony> testimony = testimony_of(path);
   if (!testimony || heard_.contains(*testimony)) return false;
   const auto alike = std::ranges::count(heard_, testimony->first, &Testimony::first);
-  return alike < kWitnessesNeeded.at(testimony->first);
+  const bool by_direction = testimony->first == sending || testimony->first == receiving;
+  return alike <
+         kWitnessesNeeded.at(testimony->first) - (by_direction && dead_to_neighbours_ ? 1 : 0);
 }
 
 void Witnesses::add(const Path& path) {
