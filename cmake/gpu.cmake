@@ -1,4 +1,7 @@
 # The GPU path needs two headers and no library: CUDA and NCCL load at run time.
+if(DEFINED ENV{CULPRIT_GPU})
+  set(CULPRIT_GPU $ENV{CULPRIT_GPU})
+endif()
 set(CULPRIT_GPU AUTO CACHE STRING "Build the GPU path: AUTO (if its headers are found), ON or OFF")
 
 set(gpu_roots ENV CUDA_HOME ENV CUDA_PATH ENV NCCL_HOME)

@@ -1,6 +1,7 @@
 option(CULPRIT_BUILD_TESTS "Build the tests" ON)
 option(CULPRIT_WERROR "Treat warnings as errors" OFF)
 option(CULPRIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CULPRIT_FUZZ "Build for libFuzzer, with Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -31,4 +32,8 @@ if(CULPRIT_SANITIZE)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(CULPRIT_FUZZ)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link)
 endif()

@@ -59,6 +59,7 @@ unpack_promtool() {
 }
 
 configure() { # PRESET [CMAKE ARGUMENT...]
+  scripts/fetch-gpu-headers || echo "Going on without the GPU path." >&2
   cmake --preset "$@" --log-level=WARNING >/dev/null
 }
 

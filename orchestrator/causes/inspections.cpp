@@ -43,6 +43,10 @@ NodeEvidence evidence_of(Inspection inspection, const Node& node) {
 
 void add_growth(const NodeEvidence& before, Seconds watched, NodeEvidence& after) {
   after.watched = watched;
+  // By now the load is partly our own.
+  if (const auto load = before.traits.find(trait::kLoad); load != before.traits.end()) {
+    after.traits[trait::kLoad] = load->second;
+  }
   for (PortEvidence& port : after.ports) {
     const auto earlier = std::ranges::find(before.ports, port.name, &PortEvidence::name);
     if (earlier == before.ports.end()) continue;

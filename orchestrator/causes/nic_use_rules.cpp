@@ -237,7 +237,7 @@ void check_own_count(CauseInquiry& inquiry, const NodeEvidence& node) {
   // Seven NICs for eight GPUs is no one's design.
   std::set<int> served;
   for (const PortEvidence& port : node.ports) {
-    if (port.gpu && port.role == PortRole::data) served.insert(*port.gpu);
+    if (port.gpu && port.role != PortRole::aside) served.insert(*port.gpu);
     for (const auto& [gpu, distance] : port.distance) {
       if (!node.inspected && distance <= Distance::pxb) served.insert(gpu);
     }

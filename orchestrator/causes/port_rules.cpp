@@ -93,7 +93,7 @@ void check_state(CauseInquiry& inquiry, const NodeEvidence& node, const PortEvid
       });
   Severity severity = Severity::note;
   if (port.role == PortRole::data || (port.rdma && link_is_up) ||
-      is_asked_for(inquiry, node, port)) {
+      (port.gpu && falls_out_of_set(node, port, is_active)) || is_asked_for(inquiry, node, port)) {
     severity = Severity::error;
   } else if (up_elsewhere || none_up || port.configured ||
              falls_out_of_set(node, port, is_active)) {

@@ -5,6 +5,7 @@
 #include "orchestrator/report/examination_report.h"
 #include "orchestrator/report/report.h"
 #include "orchestrator/run/check_nodes.h"
+#include "workers/agent/questions.h"
 
 namespace culprit {
 namespace {
@@ -26,13 +27,14 @@ class CheckCommand : public Command {
       if (std::filesystem::is_directory(std::filesystem::path(root_) / "sys", ignored)) return;
       throw BadInput(fmt::format("--root: {} has no folder sys/", quote(root_)));
     };
+    inspect_under(root_);
     return run_job(
         job_, [this](Job& job) { return check(job); }, check_root);
   }
 
  private:
   ExitStatus check(Job& job) const {
-    CheckedNodes checked = check_nodes(job, root_, nics_);
+    CheckedNodes checked = check_nodes(job, nics_);
     ExaminationReport report{.evidence = std::move(checked.evidence)};
     report.examination = examine(report.evidence, expectations_);
     auto& findings = report.examination.findings;

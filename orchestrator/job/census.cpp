@@ -26,7 +26,7 @@ constexpr std::array kTrafficLooks{Seconds(0.03), Seconds(0.5)};
 std::vector<std::optional<NodePorts>> ask_for_ports(Job& job, const CensusOptions& options,
                                                     Census& census) {
   const Seconds limit = std::min(kSysfsPatience, options.init_timeout);
-  std::vector<Reply> replies = job.ask("ports", options.root, limit);
+  std::vector<Reply> replies = job.ask("ports", nullptr, limit);
   std::vector<std::size_t> failed;
   std::vector<int> ranks;
   for (std::size_t i = 0; i < replies.size(); ++i) {
@@ -34,7 +34,7 @@ std::vector<std::optional<NodePorts>> ask_for_ports(Job& job, const CensusOption
     failed.push_back(i);
     ranks.push_back(job.members()[i].agents.front());
   }
-  const std::vector<Reply> second_tries = job.ask(ranks, "ports", options.root, limit);
+  const std::vector<Reply> second_tries = job.ask(ranks, "ports", nullptr, limit);
   for (std::size_t i = 0; i < failed.size(); ++i) replies[failed[i]] = second_tries[i];
 
   std::vector<std::optional<NodePorts>> ports(replies.size());

@@ -23,7 +23,6 @@ struct CensusOptions {
   std::optional<Bandwidth> link_rate;
   bool allow_busy = false;
   Seconds init_timeout{300};
-  std::string root = "/";  // under which a node finds sys/ and proc/
 };
 
 // Which ranks work for a node of the inventory.

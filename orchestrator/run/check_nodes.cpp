@@ -12,16 +12,14 @@ constexpr Seconds kCounterWatch{0.5};
 
 }  // namespace
 
-CheckedNodes check_nodes(Job& job, const std::string& root, const NicChoice& nics) {
+CheckedNodes check_nodes(Job& job, const NicChoice& nics) {
   Census census = name_members(job);
   try {
-    take_stock(job,
-               {.backend = BackendChoice::host, .nics = nics, .allow_busy = true, .root = root},
-               census);
+    take_stock(job, {.backend = BackendChoice::host, .nics = nics, .allow_busy = true}, census);
   } catch (const CannotRun&) {
     census.lost.clear();  // no port is usable, which is for the rules to explain
   }
-  Inspector inspector(root);
+  Inspector inspector;
   inspector.look(job, census);
   std::this_thread::sleep_for(kCounterWatch);
   const auto& nodes = inspector.look(job, census);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "common/evidence.h"
 #include "orchestrator/job/census.h"
 
@@ -13,6 +11,6 @@ struct CheckedNodes {
 };
 
 // Inspects every node of a job, and sends nothing over its data ports.
-CheckedNodes check_nodes(Job& job, const std::string& root, const NicChoice& nics);
+CheckedNodes check_nodes(Job& job, const NicChoice& nics);
 
 }  // namespace culprit

@@ -13,7 +13,7 @@ constexpr Seconds kInspectionPatience{45};
 }  // namespace
 
 const std::vector<std::optional<NodeEvidence>>& Inspector::look(Job& job, const Census& census) {
-  const Json argument{{"root", root_}, {"watch_gpus", census.inventory.backend == Backend::nccl}};
+  const Json argument{{"watch_gpus", census.inventory.backend == Backend::nccl}};
   const std::vector<Reply> replies = job.ask("inspect", argument, kInspectionPatience);
   const auto now = Clock::now();
   latest_.resize(census.seats.size());

@@ -152,7 +152,7 @@ class Judge {
     const Group forced{verification_.mended.value_or(verification_.ring).nodes,
                        verification_.ring.rails};
     const Bandwidth busbw = busbw_of_ring(forced);
-    if (busbw <= Bandwidth()) return;
+    if (busbw <= Bandwidth() || verification_.ending == Ending::not_run) return;
     if (diagnosis_.culprits.empty() && analysis_.observations.lost.empty()) {
       // A first sweep that was slow by chance is outvoted by its repeats.
       if (verification_.ending == Ending::fine && forced.nodes == analysis_.roster.active())

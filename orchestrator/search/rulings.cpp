@@ -29,9 +29,16 @@ Ruling rule_on(const Analysis& analysis, const Case& open, const RoundBuilder& e
       inquiry.beats_chance() && std::ranges::all_of(ruling.rivals, [&](const Rival* rival) {
         return is_at_same_node(*rival);
       });
+  // Only a write tells GPUDirect from the library's settings, and some transports have none.
+  const auto is_a_write = [&](int index) {
+    return analysis.readings.all[index].path.shape == Shape::write;
+  };
+  if (ruling.suspect.layer == Layer::gpudirect && std::ranges::none_of(open.bad, is_a_write)) {
+    ruling.suspect.layer = Layer::collective;
+  }
   const bool widened = ruling.convicted && !ruling.rivals.empty();
   if (widened)
-    ruling.suspect = {.kind = CulpritKind::node, .layer = open.suspect.layer, .node = node};
+    ruling.suspect = {.kind = CulpritKind::node, .layer = ruling.suspect.layer, .node = node};
 
   // Forms of one fault are not separate explanations, so only the closest rival counts.
   double against = std::exp(-open.odds);

@@ -4,3 +4,7 @@ add_custom_target(benchmark_programs)
 add_executable(mpi_allreduce EXCLUDE_FROM_ALL mpi_allreduce.cpp)
 target_link_libraries(mpi_allreduce PRIVATE MPI::MPI_C)
 add_dependencies(benchmark_programs mpi_allreduce)
+
+add_executable(posting_cost EXCLUDE_FROM_ALL posting_cost.cpp)
+target_link_libraries(posting_cost PRIVATE culprit_perftest stand_in_verbs)
+add_dependencies(benchmark_programs posting_cost)

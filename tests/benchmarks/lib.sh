@@ -10,7 +10,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch" || exit
 
-calculate() { awk "BEGIN { printf \"%.4g\", $1 }"; }
+calculate() { awk "BEGIN { printf \"%.4g\", ($1) }"; }
 
 # Of the numbers on standard input, one a line.
 median() { sort -g | awk '{ value[NR] = $1 } END { if (!NR) exit 1; print value[int((NR + 1) / 2)] }'; }
@@ -23,9 +23,10 @@ seconds_of() { # EXPECTED-STATUS COMMAND...
   echo
 }
 
-# A row of the table. TARGET is a condition on RATIO, such as ">= 3", or "" where there is none.
+# A row of the table. TARGET is a condition on RATIO, such as ">= 3" or "from 1 to 2", or "".
 figure() { # MEASURE OURS BESIDE RATIO TARGET
-  local verdict=''
-  if [[ $5 ]]; then verdict=$(awk "BEGIN { print ($4 $5) ? \"met\" : \"MISSED\" }"); fi
+  local verdict='' condition="$4 $5"
+  [[ ! $5 =~ ^from\ (.*)\ to\ (.*)$ ]] || condition="$4 >= ${BASH_REMATCH[1]} && $4 <= ${BASH_REMATCH[2]}"
+  if [[ $5 ]]; then verdict=$(awk "BEGIN { print ($condition) ? \"met\" : \"MISSED\" }"); fi
   echo "| $1 | $2 | $3 | $4 | $5 | $verdict |" | tee -a "${FIGURES:-/dev/null}"
 }

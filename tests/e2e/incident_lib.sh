@@ -17,7 +17,7 @@ wait_until() { # SECONDS COMMAND...
 }
 
 has_rounds() { # COUNT
-  [[ -f out/journal.jsonl ]] && (($(grep -c '"record":"round"' out/journal.jsonl) >= $1))
+  [[ -f out/journal.jsonl ]] && (($(grep -c '"record":"round"' out/journal.jsonl || true) >= $1))
 }
 
 after_round() { # COUNT

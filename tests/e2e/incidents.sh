@@ -103,22 +103,9 @@ test_a_run_that_is_cut_off_resumes() {
   expect_json out/report.json .complete
 }
 
-# Junk, and connections that say nothing, on every port that the probes of n02 may use.
-pester() {
-  local port
-  while true; do
-    for port in $(ss --no-header --listening --tcp --numeric --processes | awk '/culprit-probe/ { print $4 }' | sed 's/%[a-z0-9]*//'); do
-      # shellcheck disable=SC2034 # held open
-      exec {idle}<>"/dev/tcp/${port/://}" && echo "$port" >>pestered
-      head -c 300 /dev/urandom >"/dev/tcp/${port/://}"
-    done
-    sleep 0.02
-  done
-}
-
 harass_the_probes() {
   start_launch --out out --port-range 41000-41199
-  ip netns exec n02 bash -c "$(declare -f pester); pester" 2>/dev/null &
+  ip netns exec n02 python3 "$ROOT/tests/lab/pester.py" pestered &
   after_round 1
   kill -STOP "$(process_on n04 culprit-probe)"
   expect_end "$job" 60 1
@@ -130,7 +117,7 @@ test_junk_and_a_hung_probe_do_not_change_the_result() {
   in_lab "${SLOW[@]}" -- harass_the_probes
   expect_culprits out/report.json "nic n03 rail1"
   expect_text out/journal.jsonl "the probe hung"
-  expect_text pestered ":41"
+  expect_equal "$(grep -vc '^41[01]' pestered || true)" 0
 }
 
 run_on_a_full_disk() {

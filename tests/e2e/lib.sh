@@ -75,6 +75,15 @@ expect_culprits() { # REPORT.JSON [CULPRIT...]
   expect_equal "$(culprits_in "$1")" "$(printf '%s\n' "${@:2}" | sort)"
 }
 
+# Exactly these errors and warnings, each as "CODE NODE[,NODE...] DEVICE", less what it lacks.
+expect_alarms() { # REPORT.JSON [FINDING...]
+  expect_equal "$(jq -r '.findings[] | select(.severity != "note")
+    | [.code, .node, (.nodes // [] | join(",")), .device] | map(select(. != null and . != "")) | join(" ")' "$1" | sort)" \
+    "$(printf '%s\n' "${@:2}" | sort)"
+}
+
+need_gpu_path() { [[ -e $BUILD/stand_ins/libnccl.so.2 ]] || skip "it was built without the GPU path"; }
+
 # `culprit run` under mpirun in a lab of its own, with its results in ./out.
 run_in_lab() { # NETLAB-OPTION... -- RUN-FLAG...
   local options=()

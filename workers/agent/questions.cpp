@@ -10,11 +10,25 @@
 #include "workers/inspect/ports.h"
 
 namespace culprit {
+namespace {
+
+constexpr const char* kRootVariable = "CULPRIT_PROBE_ROOT";
+
+SystemFiles files_to_inspect() {
+  const char* root = std::getenv(kRootVariable);
+  return SystemFiles(root != nullptr ? root : "/");
+}
+
+}  // namespace
+
+void inspect_under(const std::string& root) {
+  ::setenv(kRootVariable, root.c_str(), 1);
+}
 
 Json answer_question(const std::string& question, const Json& argument) {
-  if (question == "ports") return encode(find_ports(SystemFiles(argument)));
+  if (question == "ports") return encode(find_ports(files_to_inspect()));
   if (question == "inspect") {
-    const Inspection inspection = inspect_node(SystemFiles(argument.at("root")));
+    const Inspection inspection = inspect_node(files_to_inspect());
     if (argument.at("watch_gpus").get<bool>()) watch_gpus_under_load();
     return encode(inspection);
   }

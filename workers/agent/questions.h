@@ -11,4 +11,7 @@ namespace culprit {
 // less MPI's variables, and its main thread has the rank's binding.
 Json answer_question(const std::string& question, const Json& argument);
 
+// Has this rank's probes find sys/ and proc/ under `root`. Call it before the job starts.
+void inspect_under(const std::string& root);
+
 }  // namespace culprit

@@ -1,1 +1,1 @@
-culprit_unit_tests(inspect culprit_inspect)
+culprit_unit_tests(inspect culprit_causes)

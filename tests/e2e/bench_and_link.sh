@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# `bench` and `link`: their tables are those of nccl-tests and perftest, so `explain` reads them.
+source "$(dirname "$0")/lib.sh"
+source "$ROOT/tests/e2e/incident_lib.sh"
+need_lab
+
+on_stand_ins() { LD_LIBRARY_PATH=$BUILD/stand_ins STAND_IN_GPUS=4 "$@"; }
+
+test_bench_on_the_host_backend_reaches_the_shaped_rate() {
+  expect_status 0 netlab --hosts 3 -- mpirun --hostfile /run/netlab/hostfile "$CULPRIT" bench -b 64K -e 1M -f 4 -n 5
+  expect_equal "$(awk '!/^#/ && NF { print $1, NF, $9, $13 }' stdout | xargs)" "65536 13 0 0 262144 13 0 0 1048576 13 0 0"
+  expect_text stdout "# Out of bounds values : 0 OK"
+  culprit explain stdout --format json >explained
+  expect_json explained '.facts | .ranks == 3 and .nodes == 3 and .peak_busbw_gbs >= 0.01 and .peak_busbw_gbs <= 0.03'
+}
+
+test_each_collective_has_its_busbw_factor() {
+  need_gpu_path
+  local case
+  for case in all_reduce:1.5 all_gather:0.75 reduce_scatter:0.75 alltoall:0.75 broadcast:1 reduce:1 sendrecv:1; do
+    expect_status 0 on_stand_ins culprit bench --collective "${case%:*}" -g 4 -b 64K -e 64K -n 2 --format json
+    expect_json stdout ".rows[0].out_of_place | .wrong == 0 and (.busbw_gbs / .algbw_gbs - ${case#*:} | fabs) < 0.01"
+  done
+}
+
+test_bench_counts_wrong_sums_and_refuses_too_large_a_buffer() {
+  need_gpu_path
+  STAND_IN_FAULTS=wrong:2=1 expect_status 1 on_stand_ins culprit bench -g 4 -b 4K -e 4K -n 1
+  expect_text stdout FAILED
+  expect_status 4 on_stand_ins culprit bench -g 4 -b 8G -e 8G
+  expect_text stderr "does not fit on GPU"
+}
+
+test_gpu_check_passes_on_the_stand_ins() {
+  need_gpu_path
+  TMPDIR=$PWD LD_LIBRARY_PATH=$BUILD/stand_ins STAND_IN_GPUS=2 expect_status 0 netlab --hosts 1 -- \
+    ip netns exec n01 "$ROOT/scripts/gpu-check" "$CULPRIT"
+  expect_text stdout "ok       one-process-for-each-gpu"
+}
+
+link_by_roles() {
+  ssh n01 "$CULPRIT" link -d rail1 -D 1 >server &
+  culprit_on_n02() { ssh n02 "$CULPRIT" link -d rail1 -D 1 --report_gbits n01 >table 2>stderr; }
+  wait_until 10 culprit_on_n02
+  wait $!
+}
+
+test_link_between_a_server_and_a_client() {
+  in_lab --hosts 2 --slow n01:rail1=0.5 -- link_by_roles
+  culprit explain table --format json >explained || (($? == 3))
+  expect_json explained '.facts.write_bw_gbit | . > 0.03 and . < 0.055'
+}
+
+# One VM serves both, since it takes longer to start than they take to run.
+test_link_on_verbs_from_host_and_gpu_memory() {
+  need_gpu_path
+  cat >in-vm <<'SCRIPT'
+link() { mpirun --hostfile "$HOSTFILE" -x LD_LIBRARY_PATH -x STAND_IN_FAULTS "$CULPRIT" link --format json "$@"; }
+export LD_LIBRARY_PATH=$BUILD/stand_ins STAND_IN_FAULTS=
+link -D 2 -q 2 >"$OUT/host.json"
+STAND_IN_FAULTS=peermem=0 link -n 5 --use_cuda 0 2>"$OUT/refused"
+true
+SCRIPT
+  expect_status 0 rdma-vm --hosts 2 --nics 1 --rate 50 --out "$PWD" -- bash in-vm
+  expect_json host.json '.transport == "verbs" and .gid_index == 1 and (.rows[0].average_gbit | . > 0.02 and . < 0.055)'
+  expect_text refused "GPUDirect is off"
+}
+
+run_tests "$@"

@@ -1,0 +1,1 @@
+culprit_unit_tests(fuzz_replay parsers_under_test)

@@ -1,0 +1,1 @@
+culprit_unit_tests(causes culprit_causes)

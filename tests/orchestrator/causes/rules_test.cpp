@@ -1,0 +1,105 @@
+// Every rule, on pasted text. tests/fixtures/findings/CODE.txt must give that finding, and each
+// file in tests/fixtures/fine must give no error and no warning.
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "common/text.h"
+#include "common/text_file.h"
+#include "orchestrator/causes/catalogue.h"
+#include "orchestrator/causes/examine.h"
+#include "orchestrator/logs/log_reader.h"
+
+namespace culprit {
+namespace {
+
+using testing::Contains;
+using testing::Field;
+using testing::HasSubstr;
+
+const std::filesystem::path kCheckout = CULPRIT_SOURCE_DIR;
+
+std::vector<Finding> alarms_in(const std::filesystem::path& path) {
+  LogReader reader;
+  reader.read_path(path);
+  LogContents contents = reader.finish();
+  EXPECT_TRUE(contents.recognised()) << path;
+  std::vector<Finding> findings = examine(std::move(contents.evidence)).findings;
+  std::erase_if(findings,
+                [](const Finding& finding) { return finding.severity == Severity::note; });
+  return findings;
+}
+
+Finding finding_in_sample(const std::string& code) {
+  for (const Finding& finding :
+       alarms_in(kCheckout / "tests/fixtures/findings" / (code + ".txt"))) {
+    if (finding.code == code) return finding;
+  }
+  return {};
+}
+
+TEST(Rules, EachCodeIsFoundInItsSampleWithAllThatATicketNeeds) {
+  for (const FindingCode& entry : kFindingCodes) {
+    if (entry.code == "cpu-busy") continue;  // only an inspection can see it
+    const Finding finding = finding_in_sample(std::string(entry.code));
+    EXPECT_EQ(finding.code, entry.code);
+    if (finding.code.empty()) continue;
+    EXPECT_THAT(finding.where, HasSubstr(".txt:")) << entry.code;
+    EXPECT_FALSE(finding.seen.empty() || finding.expected.empty() || finding.next.empty())
+        << entry.code;
+  }
+}
+
+TEST(Rules, WhatIsUsualRaisesNoAlarm) {
+  for (const auto& file : std::filesystem::directory_iterator(kCheckout / "tests/fixtures/fine")) {
+    for (const Finding& finding : alarms_in(file)) ADD_FAILURE() << file << ": " << finding.code;
+  }
+}
+
+TEST(Rules, PointToThePeerTheRankOrTheNodeAtFault) {
+  EXPECT_THAT(finding_in_sample("rdma-error").summary, HasSubstr("with gpu2 (10.0.0.2)"));
+  EXPECT_THAT(finding_in_sample("collective-timeout").summary,
+              HasSubstr("Rank 3 timed out first. Rank 2 never arrived"));
+  EXPECT_EQ(finding_in_sample("mtu-mismatch").node, "gpu3");
+  EXPECT_EQ(finding_in_sample("socket-fallback").caused_by, "env-override");
+}
+
+TEST(Rules, NoteOtherWorkOnTheCpus) {
+  NodeEvidence node{.name = "a", .inspected = true};
+  sight(node.traits, trait::kLoad, "1.40", "/proc/loadavg");
+  EXPECT_THAT(examine({.nodes = {node}}).findings, Contains(Field(&Finding::code, "cpu-busy")));
+}
+
+// Whichever part gives a code, it is written as `.code = "..."` or passed to error_finding().
+std::set<std::string> codes_in_the_source() {
+  std::set<std::string> codes;
+  for (const auto& file :
+       std::filesystem::recursive_directory_iterator(kCheckout / "orchestrator")) {
+    if (file.path().extension() != ".cpp") continue;
+    const std::string text = read_text_file(file, "source", Bytes::mib(1));
+    for (const std::string_view marker : {".code = \"", "error_finding(\""}) {
+      for (auto at = text.find(marker); at != std::string::npos; at = text.find(marker, at)) {
+        at += marker.size();
+        codes.insert(text.substr(at, text.find('"', at) - at));
+      }
+    }
+  }
+  return codes;
+}
+
+TEST(Rules, TheManualHasAnEntryForEachCodeAndNoOther) {
+  std::set<std::string> codes = codes_in_the_source();
+  for (const FindingCode& entry : kFindingCodes) codes.emplace(entry.code);
+  std::set<std::string> documented;
+  const std::string manual =
+      read_text_file(kCheckout / "docs/findings.md", "manual", Bytes::mib(1));
+  for (const std::string_view line :
+       split(std::string_view(manual).substr(manual.find("## Codes")), "\n")) {
+    if (line.starts_with("| `")) documented.emplace(split(line, "|` ").front());
+  }
+  EXPECT_EQ(documented, codes);
+}
+
+}  // namespace
+}  // namespace culprit

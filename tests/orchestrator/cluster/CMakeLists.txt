@@ -1,0 +1,1 @@
+culprit_unit_tests(cluster culprit_simulator culprit_cluster)

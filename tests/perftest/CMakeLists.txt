@@ -1,0 +1,1 @@
+culprit_unit_tests(perftest culprit_probe stand_in_verbs)
