@@ -1,7 +1,9 @@
 #include "orchestrator/fleet/read_runs.h"
 
 #include <cstring>
+#include <deque>
 #include <fstream>
+#include <future>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -22,8 +24,9 @@ constexpr int kDeepestRun = 4;
 constexpr Bytes kLargestReport = Bytes::mib(128);
 // No part is this many times faster than its peers.
 constexpr double kLargestShare = 1000;
+constexpr std::size_t kMostParsedAtOnce = 3;
 
-const Json& list_at(const Json& json, const char* key) {
+const Json& list_at(const Json& json, std::string_view key) {
   static const Json none = Json::array();
   const auto found = json.find(key);
   if (found == json.end()) return none;
@@ -31,12 +34,12 @@ const Json& list_at(const Json& json, const char* key) {
   return *found;
 }
 
-std::string text_at(const Json& json, const char* key) {
+std::string text_at(const Json& json, std::string_view key) {
   const auto found = json.find(key);
   return found == json.end() || found->is_null() ? "" : found->get<std::string>();
 }
 
-std::optional<double> number_at(const Json& json, const char* key, double most) {
+std::optional<double> number_at(const Json& json, std::string_view key, double most) {
   const auto found = json.find(key);
   if (found == json.end() || found->is_null()) return {};
   const auto number = found->get<double>();
@@ -44,7 +47,7 @@ std::optional<double> number_at(const Json& json, const char* key, double most) 
   return number;
 }
 
-void append_names(std::vector<std::string>& names, const Json& json, const char* key) {
+void append_names(std::vector<std::string>& names, const Json& json, std::string_view key) {
   for (const Json& name : list_at(json, key)) names.push_back(name.get<std::string>());
 }
 
@@ -116,6 +119,7 @@ class RunFinder {
 
   History read() {
     visit(top_, 0);
+    while (!parsing_.empty()) take_oldest();
     return builder_.finish();
   }
 
@@ -148,9 +152,18 @@ class RunFinder {
     for (const std::string& child : links) visit(folder / child, depth + 1);
   }
 
+  // Parsing is most of the work, so a few reports are parsed at once, and taken in their order.
   void read_run(const fs::path& folder, const std::string& name) {
+    if (parsing_.size() == kMostParsedAtOnce) take_oldest();
+    parsing_.emplace_back(
+        name, std::async(std::launch::async, [folder] { return parse_run(report_in(folder)); }));
+  }
+
+  void take_oldest() {
+    auto [name, parsed] = std::move(parsing_.front());
+    parsing_.pop_front();
     try {
-      RunSummary run = parse_run(report_in(folder));
+      RunSummary run = parsed.get();
       run.name = name;
       builder_.add(run);
     } catch (const BadInput& error) {
@@ -158,6 +171,7 @@ class RunFinder {
     }
   }
 
+  std::deque<std::pair<std::string, std::future<RunSummary>>> parsing_;
   fs::path top_;
   std::set<fs::path> visited_;
   HistoryBuilder builder_;

@@ -46,8 +46,8 @@ std::string LoggedHost::name_of(DeviceNumber device) const {
   return found != merged.end() ? join(found->second.ports, "+") : fmt::format("#{}", device.number);
 }
 
-void ChannelReader::read(std::string_view text, bool cut, LoggedHost& host, int list,
-                         Collector& out) {
+[[gnu::flatten]] void ChannelReader::read(std::string_view text, bool cut, LoggedHost& host,
+                                          int list, Collector& out) {
   const auto channel = take_number(text);
   const auto second = take(text, "/") ? take_number(text) : std::nullopt;
   if (!channel || !take(text, " : ")) return;

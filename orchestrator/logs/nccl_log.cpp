@@ -37,7 +37,8 @@ std::string_view time_before(std::string_view text) {
 
 }  // namespace
 
-std::optional<NcclLog::Header> NcclLog::find_header(std::string_view line, std::size_t from) {
+[[gnu::flatten]] std::optional<NcclLog::Header> NcclLog::find_header(std::string_view line,
+                                                                     std::size_t from) {
   std::size_t at = line.find("NCCL ", from);
   while (at != kNowhere && !line.substr(at).starts_with(kInfo) &&
          !line.substr(at).starts_with(kWarn)) {
@@ -73,6 +74,7 @@ std::optional<NcclLog::Header> NcclLog::find_header(std::string_view line, std::
 
 LoggedHost* NcclLog::recognise(Header& header, bool follows_message) {
   if (!assumed_.empty()) return &host_named(assumed_);
+  if (last_host_ != nullptr && last_host_->node->name == header.host) return last_host_;
   if (header.host.size() > kLongestHostName) return nullptr;
   for (std::size_t glued = 0; glued < header.host.size(); ++glued) {
     const auto known = hosts_.find(header.host.substr(glued));

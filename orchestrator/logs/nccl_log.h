@@ -55,7 +55,7 @@ class NcclLog {
   std::unordered_map<std::string, LoggedHost, NameHash, std::equal_to<>> hosts_;
   std::map<std::string, Waiting, std::less<>> waiting_;
   std::string assumed_;
-  const LoggedHost* last_host_ = nullptr;
+  LoggedHost* last_host_ = nullptr;
   std::size_t last_file_ = 0;
   bool saw_info_ = false;
 };

@@ -8,7 +8,8 @@
 
 #include "common/text.h"
 
-// Small steps for taking a line apart. None of them allocates, but for words_of().
+// Small steps for taking a line apart. None of them allocates, but for words_of(). Those that every
+// line of a log goes through are inlined by force, which makes their comparisons constant ones.
 
 namespace culprit {
 
@@ -24,20 +25,20 @@ constexpr bool is_name_character(char c) {
   return is_digit(c) || is_letter(c) || c == '-' || c == '_' || c == '.';
 }
 
-inline bool contains(std::string_view text, std::string_view part) {
+[[gnu::always_inline]] inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != kNowhere;
 }
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
 
 // Removes `start` from the front of the text, if it is there.
-inline bool take(std::string_view& text, std::string_view start) {
+[[gnu::always_inline]] inline bool take(std::string_view& text, std::string_view start) {
   if (!text.starts_with(start)) return false;
   text.remove_prefix(start.size());
   return true;
 }
 
 // Removes the digits at the front. A number too large for an int reads as the largest.
-inline std::optional<int> take_number(std::string_view& text) {
+[[gnu::always_inline]] inline std::optional<int> take_number(std::string_view& text) {
   constexpr long long kLargest = 2'000'000'000;
   std::size_t length = 0;
   long long value = 0;

@@ -15,6 +15,15 @@ constexpr std::size_t kMostBadForLocalRivals = 400;
 // Under a shared fault, a trial this far below the others has a fault of its own.
 constexpr double kBelowSharedLevel = 0.82;
 constexpr int kNoisePasses = 3;
+// At odds of 400 to 1 against, a case that has had its trial is closed. Among 100,000 trials some
+// always stumble, and each round spent on them would raise more.
+constexpr double kFaintOdds = -6;
+
+bool is_faint(const Case& open, const Readings& readings) {
+  const auto aimed = [&](int index) { return readings.all[index].stage == Stage::confirm; };
+  return open.odds < kFaintOdds &&
+         (std::ranges::any_of(open.contradicts, aimed) || std::ranges::all_of(open.bad, aimed));
+}
 
 }  // namespace
 
@@ -129,7 +138,7 @@ void Analysis::settle_local_faults(std::vector<Candidate> wide_rivals) {
         explained[index] = one.odds > 0 || (readings.all[index].stage == Stage::confirm &&
                                             index != one.bad.front());
       }
-      if (last) cases.push_back(std::move(one));
+      if (last && !is_faint(one, readings)) cases.push_back(std::move(one));
     }
   }
 }

@@ -11,6 +11,7 @@ namespace {
 
 // Nodes behind one slow uplink are slowed by about the same.
 constexpr double kLikeShare = 0.08;
+constexpr std::size_t kLargestUsualLeaf = 64;
 
 using Hop = std::pair<NodeId, NodeId>;
 
@@ -65,7 +66,10 @@ std::vector<std::vector<NodeId>> islands_on(int rail, const NodeKind& kind,
     if (cut == cuts.end() || !has(cut->second, rail)) parent[root(a)] = root(b);
   };
   for (const NodeId node : kind.members) {
-    if (trust_untested_hops) join(node, roster.neighbour(node, 1));
+    const NodeId next = roster.neighbour(node, 1);
+    const auto tests_hop = [&](int index) { return readings.all[index].path.touches(next); };
+    if (trust_untested_hops || std::ranges::any_of(readings.of_node[node], tests_hop))
+      join(node, next);
   }
   for (const Reading& reading : readings.all) {
     if (reading.path.shape != Shape::pair || !has(reading.path.rails, rail)) continue;
@@ -121,6 +125,25 @@ bool has_inside(const Boundary& boundary, int rail, const Readings& readings, bo
   });
 }
 
+// Whether the slow hops out of it all reach about the same at best, as they would through one
+// uplink.
+bool has_like_cuts(const Boundary& boundary, int rail, const Readings& readings) {
+  std::map<Hop, double> best;
+  for (const NodeId node : boundary.members) {
+    for (const int index : readings.of_node[node]) {
+      const Reading& reading = readings.all[index];
+      if (!reading.is_bad() || !has(reading.path.rails, rail) ||
+          boundary.holds(reading.path.other_than(node)))
+        continue;
+      double& share = best[hop_of(reading.path)];
+      share = std::max(share, reading.share);
+    }
+  }
+  if (best.size() != 2) return best.size() > 2;
+  const auto [low, high] = std::minmax(best.begin()->second, best.rbegin()->second);
+  return high - low <= kLikeShare * high;
+}
+
 }  // namespace
 
 // One node behind an uplink is no different from a slow node, and is named as such.
@@ -143,6 +166,9 @@ void Boundaries::add_islands(const std::vector<std::vector<NodeId>>& islands, in
   const bool tie = islands.size() > 1 && islands[0].size() == islands[1].size();
   for (std::size_t i = tie ? 0 : 1; i < islands.size(); ++i) {
     Boundary island{.members = islands[i], .cut_off = true};
+    // Any two faults cut a ring in two. A group that no leaf could be needs more to show for it.
+    const bool unlikely = island.members.size() > kLargestUsualLeaf || !roster.leaves().empty();
+    if (unlikely && !has_like_cuts(island, rail, readings)) continue;
     if (has_inside(island, rail, readings, false)) add(std::move(island));
   }
   // Nodes that are slow with each other too have faults of their own.

@@ -29,7 +29,7 @@ int main() {
   constexpr Bytes kMessage = Bytes::kib(64);
   RdmaDevices devices;
   const RdmaPort port(devices.open("null0"), 1, {});
-  const Secret secret("benchmark", 1);
+  const Secret secret{"benchmark"};
   WriteEnd source(port, {.largest_message = kMessage}, allocate_host_buffer, secret);
   WriteEnd target(port, {.largest_message = kMessage}, allocate_host_buffer, secret);
   source.connect(target.address());

@@ -20,12 +20,14 @@ measure() { # NODES
   wait
   expect_culprits out/report.json "nic n0011 mlx5_3" "nic n0400 mlx5_0" "nic n0801 mlx5_7" "node n1200" "rank n1600 5"
   read -r user system kibibytes <usage
-  cpu=$(calculate "$user + $system")
+  printf '%s\n' "$(calculate "$user + $system")" >>"cpu.$1"
 }
 
-measure 1638
-small=$cpu
-measure 16384
+for _ in $(seq "$TURNS"); do
+  measure 1638
+  measure 16384
+done
+small=$(median <cpu.1638) cpu=$(median <cpu.16384)
 rounds=$(jq .rounds out/report.json)
 figure "Search, 16,384 nodes: rounds" "$rounds" "limit: 12" "$(calculate "$rounds / 12")" "<= 1"
 figure "The same: CPU" "$cpu s" "limit: 10 s" "$(calculate "$cpu / 10")" "<= 1"
