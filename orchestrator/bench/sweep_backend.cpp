@@ -9,6 +9,7 @@
 #include "common/random_token.h"
 #include "workers/bench/host_runner.h"
 #include "workers/gpu/gpus.h"
+#include "workers/host/affinity.h"
 
 namespace culprit {
 namespace {
@@ -37,14 +38,15 @@ class NcclBackend final : public SweepBackend {
       : ranks_(ranks),
         gpus_(std::move(gpus)),
         place_{.first_rank = ranks.rank() * options.gpus, .ranks = ranks.size() * options.gpus} {
+    const std::vector<std::string> views = ranks.together([&] {
+      if (!gpus_) gpus_ = open_gpus();
+      sweep.library = "NCCL " + format_nccl_version(gpus_->nccl_release().version);
+      std::string view = ranks.identities()[ranks.rank()].machine;
+      for (const VisibleGpu& each : gpus_->visible()) view += " " + each.gpu.pci_address;
+      return view;
+    });
     gather_ranks(
-        ranks,
-        [&] {
-          if (!gpus_) gpus_ = open_gpus();
-          sweep.library = "NCCL " + format_nccl_version(gpus_->nccl_release().version);
-          return take_gpus(options.gpus);
-        },
-        sweep);
+        ranks, [&] { return take_gpus(options.gpus, views); }, sweep);
     sweep.backend = Backend::nccl;
   }
 
@@ -63,19 +65,16 @@ class NcclBackend final : public SweepBackend {
  private:
   // As in nccl-tests, a node's processes take its GPUs in CUDA's order. Those to which the launcher
   // shows different GPUs are counted apart.
-  std::vector<SweepRank> take_gpus(int count) {
-    const std::vector<Identity>& all = ranks_.identities();
-    const Identity& own = all[ranks_.rank()];
-    const auto shares_gpus = [&](const Identity& other) {
-      return other.machine == own.machine && other.gpu_view == own.gpu_view;
-    };
-    const auto processes = std::ranges::count_if(all, shares_gpus);
+  std::vector<SweepRank> take_gpus(int count, const std::vector<std::string>& views) {
+    const Identity& own = ranks_.identities()[ranks_.rank()];
+    const auto processes = std::ranges::count(views, views[ranks_.rank()]);
     if (processes * count > std::ssize(gpus_->visible())) {
       throw BadInput(fmt::format(
           "a node has {} with -g {}, and CUDA shows them {}. Start fewer, or lower -g",
           count_of(processes, "rank"), count, count_of(gpus_->visible().size(), "GPU")));
     }
-    const auto first = count * std::count_if(all.begin(), all.begin() + ranks_.rank(), shares_gpus);
+    const auto first =
+        count * std::count(views.begin(), views.begin() + ranks_.rank(), views[ranks_.rank()]);
     std::vector<SweepRank> taken;
     for (int i = 0; i < count; ++i) {
       const VisibleGpu& gpu = *std::ranges::find(gpus_->visible(), first + i, &VisibleGpu::ordinal);
@@ -85,6 +84,7 @@ class NcclBackend final : public SweepBackend {
     return taken;
   }
 
+  NearbyCores all_cores_{"", 1};  // NCCL's threads would otherwise share the launcher's one core
   const Ranks& ranks_;
   std::unique_ptr<Gpus> gpus_;
   NcclPlace place_;

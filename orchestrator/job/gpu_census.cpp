@@ -22,6 +22,7 @@ void list_gpus(const GpuAnswers& answers, Node& node, Seat& seat) {
   std::map<std::string, std::pair<Gpu, int>> by_address;
   for (const auto& [rank, stock] : answers.by_rank) {
     for (const Gpu& gpu : stock.gpus) by_address.try_emplace(gpu.pci_address, gpu, rank);
+    seat.exclusive_gpus = seat.exclusive_gpus || stock.exclusive;
   }
   for (const auto& [address, seen] : by_address) {
     node.gpus.push_back(seen.first);
@@ -40,7 +41,7 @@ void pair_nics(const GpuAnswers& answers, const CensusOptions& options, Node& no
   const auto is_others = [&](const Nic& nic) {
     return nic.gpu && !local_rank_at(node, answers.on_bus.at(*nic.gpu).pci_address);
   };
-  if (answers.narrowed && options.nics.nics.empty() && !std::ranges::all_of(node.nics, is_others)) {
+  if (answers.allotted && options.nics.nics.empty() && !std::ranges::all_of(node.nics, is_others)) {
     std::erase_if(node.nics, is_others);
   }
   for (Nic& nic : node.nics) {
@@ -59,7 +60,7 @@ std::optional<Finding> obstacle_on(const GpuAnswers& answers, const Node& node) 
     finding.summary = fmt::format("{} cannot use CUDA: {}", node.name, first.cuda_problem);
     finding.next = fmt::format("ssh {} nvidia-smi", node.name);
     // A host without GPUs is misplaced, and not broken.
-    if (answers.on_bus.empty() || answers.narrowed) finding.severity = Severity::warning;
+    if (answers.on_bus.empty() || answers.allotted == 0U) finding.severity = Severity::warning;
     return finding;
   }
   for (const auto& [rank, stock] : answers.by_rank) {
@@ -86,7 +87,8 @@ void compare_gpu_counts(const std::vector<GpuAnswers>& answers, Census& census) 
     const std::size_t usual =
         std::ranges::max_element(nodes_by_count[node.gpus.front().model], {}, rank_of)->first;
     if (node.gpus.size() == usual) continue;
-    const bool lost_one = node.gpus.size() < usual && !answers[i].narrowed;
+    const bool lost_one =
+        node.gpus.size() < usual && node.gpus.size() < answers[i].allotted.value_or(usual);
     node.skipped =
         fmt::format("it shows {}, and its peers {}", count_of(node.gpus.size(), "GPU"), usual);
     census.findings.push_back(
@@ -114,6 +116,18 @@ void skip_if_gpus_are_busy(const GpuAnswers& answers, Node& node) {
   }
 }
 
+// NCCL would fail or leave NVLink unused, and every healthy node would look sick.
+void refuse_hidden_peers(const GpuAnswers& answers, const Node& node) {
+  for (const auto& [rank, stock] : answers.by_rank) {
+    if (stock.reachable == 0 || stock.reachable >= node.gpus.size()) continue;
+    throw CannotRun(
+        fmt::format("the launcher hides {}'s other GPUs from each rank, so NCCL cannot use the "
+                    "links between them. "
+                    "Give srun --gpu-bind=none, or --gpus-per-node in place of --gpus-per-task",
+                    node.name));
+  }
+}
+
 bool shows_gpus(const GpuAnswers& answers) {
   return !answers.on_bus.empty() || std::ranges::any_of(answers.by_rank, [](const auto& each) {
     return !each.second.gpus.empty();
@@ -138,6 +152,7 @@ void enter_gpus(const std::vector<GpuAnswers>& answers, const CensusOptions& opt
       obstacles.push_back(std::move(*obstacle));
       continue;
     }
+    refuse_hidden_peers(answers[i], node);
     pair_nics(answers[i], options, node);
     for (const auto& [rank, stock] : answers[i].by_rank) {
       if (stock.gpus.empty()) continue;
@@ -164,7 +179,7 @@ void take_gpu_stock(Job& job, const CensusOptions& options,
   std::vector<std::size_t> members;
   for (std::size_t i = 0; i < answers.size(); ++i) {
     const Member& member = job.members()[i];
-    answers[i] = {.on_bus = on_bus[i], .narrowed = !member.identity.gpu_view.empty()};
+    answers[i] = {.on_bus = on_bus[i], .allotted = gpus_allotted(member.identity)};
     if (std::ranges::count(census.lost, i, &LostNode::node) > 0) continue;
     ranks.insert(ranks.end(), member.agents.begin(), member.agents.end());
     members.resize(ranks.size(), i);

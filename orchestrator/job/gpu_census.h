@@ -16,7 +16,7 @@ void take_gpu_stock(Job& job, const CensusOptions& options,
 struct GpuAnswers {
   std::vector<Gpu> on_bus;
   std::vector<std::pair<int, GpuStock>> by_rank;  // empty for a node that is lost
-  bool narrowed = false;                          // by CUDA_VISIBLE_DEVICES
+  std::optional<std::size_t> allotted;  // how many CUDA_VISIBLE_DEVICES lists, if it is set
 };
 
 // The part of the above that asks nothing. Throws CannotRun if no node can run NCCL.

@@ -134,7 +134,8 @@ JobCluster::Attempt JobCluster::open(const Trial& trial) {
            job_.new_id(),
            wire_text({{"task", encode(placed.task)},
                       {"settings", encode(settings_)},
-                      {"env", placed.env}})});
+                      {"env", placed.env},
+                      {"sole_probe", gpu && seat.exclusive_gpus}})});
     }
   } catch (const MeasurementFailure& failure) {
     attempt.parts.clear();

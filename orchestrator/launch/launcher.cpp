@@ -138,10 +138,12 @@ LaunchLine Launcher::job(const std::vector<Host>& hosts, const Words& arguments)
   if (kind == LauncherKind::mpirun) {
     line = mpirun_line(*this, hosts);
   } else {
-    // Where each task is shown only its own GPUs, it takes them all to see a node's.
+    // Where GPUs go by task, it takes all the tasks to get a node's. NCCL must see them together.
     const bool gpus_by_task =
         environment.contains("SLURM_GPUS_PER_TASK") || has_flag(extra, {"--gpus-per-task"});
     line = srun_line(hosts, gpus_by_task ? std::ranges::min(hosts, {}, &Host::slots).slots : 1);
+    if (gpus_by_task && !has_flag(extra, {"--gpu-bind"}))
+      line.words.emplace_back("--gpu-bind=none");
     append_words(line.words, {"--input=0", "--kill-on-bad-exit=1"});
     if (!environment.contains("SLURM_MPI_TYPE") && !has_flag(extra, {"--mpi"})) {
       line.words.emplace_back("--mpi=pmix");

@@ -29,6 +29,18 @@ test_a_throttled_gpu_is_a_slow_rank_with_its_cause() {
   expect_text stdout "it is too hot"
 }
 
+test_gpus_that_admit_one_process_at_a_time() {
+  on_gpus 1 --env n01:STAND_IN_FAULTS=exclusive=1,speed:0=0.5 --
+  expect_culprits out/report.json "rank n01 0"
+  expect_no_text out/journal.jsonl "admits one process"
+}
+
+test_a_fabric_far_below_its_rate_still_gives_a_figure() {
+  on_gpus 1 -- --link-rate 10G --trial-timeout 3
+  expect_culprits out/report.json fleet
+  expect_json out/report.json '.busbw_gbs.measured > 0.01'
+}
+
 test_wrong_sums() {
   on_gpus 1 --env n04:STAND_IN_FAULTS=wrong=1 --
   expect_culprits out/report.json "node n04"

@@ -1,6 +1,10 @@
 // Stands in for libcuda.so.1: devices and contexts. See gpu.h.
 
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
+
+#include <set>
 
 #include <array>
 #include <cstdio>
@@ -110,6 +114,10 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
   switch (which) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 2; break;
     case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED: *value = planted("dmabuf", device); break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
+      *value = planted("exclusive", device) != 0 ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS
+                                                 : CU_COMPUTEMODE_DEFAULT;
+      break;
     default: return CUDA_ERROR_INVALID_VALUE;
   }
   return CUDA_SUCCESS;
@@ -121,6 +129,17 @@ CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  // One process at a time can hold a name in the host's network namespace, and only while it lives.
+  static std::set<CUdevice> held;
+  if (planted("exclusive", device) != 0 && !held.contains(device)) {
+    const sockaddr_un name{AF_UNIX, {0, 'g', 'p', 'u', static_cast<char>(device)}};
+    const int holder = ::socket(AF_UNIX, SOCK_STREAM, 0);
+    if (::bind(holder, reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0) {
+      ::close(holder);
+      return CUDA_ERROR_DEVICE_UNAVAILABLE;
+    }
+    held.insert(device);
+  }
   *context = &contexts.at(device);
   return CUDA_SUCCESS;
 }

@@ -10,6 +10,7 @@
 //   speed, link_speed    the share left of its arithmetic and memory, or of its links to its peers
 //   used_mib             memory that another process holds
 //   peermem, dmabuf      0 or 1: the ways to register its memory with a NIC (1 and 0)
+//   exclusive            it admits one process at a time
 //   bad_memory           the copy kernel changes a bit
 //   cuda_init            what cuInit returns
 //   nccl_version         what ncclGetVersion gives

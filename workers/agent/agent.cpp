@@ -7,6 +7,8 @@
 
 #include "common/names.h"
 #include "common/trial_json.h"
+#include "workers/agent/mpi_settings.h"
+#include "workers/gpu/nccl_environment.h"
 
 namespace culprit {
 namespace {
@@ -71,17 +73,17 @@ Agent::Probe& Agent::probe_for(const Json& body) {
     probes_.splice(probes_.end(), probes_, probe);
     return *probe;
   }
-  retire_spare_probes(gpu);
-  ProbeProcess process(spawner_, env);
+  retire_spare_probes(gpu, body.value("sole_probe", false) ? 1 : kMostProbesForOneGpu);
+  ProbeProcess process(spawner_, with_control_interface(env, mpi_interface()));
   std::string name = fmt::format("{}.{}", gpu ? fmt::format("gpu{}", *gpu) : "host", process.pid());
   probes_.push_back({gpu, env, std::move(name), std::move(process)});
   return probes_.back();
 }
 
-void Agent::retire_spare_probes(const std::optional<int>& gpu) {
+void Agent::retire_spare_probes(const std::optional<int>& gpu, int most) {
   int kept = 0;
   for (auto probe = probes_.rbegin(); probe != probes_.rend(); ++probe) {
-    if (probe->gpu != gpu || !probe->process.usable() || ++kept < kMostProbesForOneGpu) continue;
+    if (probe->gpu != gpu || !probe->process.usable() || ++kept < most) continue;
     const auto works_for = [&](const auto& entry) { return entry.second.probe == &*probe; };
     if (std::none_of(assignments_.begin(), assignments_.end(), works_for)) probe->process.kill();
   }

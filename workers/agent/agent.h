@@ -43,7 +43,7 @@ class Agent {
 
   void take_order(const Json& order);
   Probe& probe_for(const Json& body);
-  void retire_spare_probes(const std::optional<int>& gpu);
+  void retire_spare_probes(const std::optional<int>& gpu, int most);
   void listen_to(Probe& probe);
   void check_overdue(std::uint64_t id, Assignment& assignment);
   void check_finished();

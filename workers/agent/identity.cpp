@@ -36,6 +36,12 @@ Identity own_identity() {
   return identity;
 }
 
+std::optional<std::size_t> gpus_allotted(const Identity& identity) {
+  if (identity.gpu_view.empty()) return {};
+  const std::string_view listed(identity.gpu_view.data(), identity.gpu_view.rfind('/'));
+  return is_one_of(listed, {"-1", "NoDevFiles"}) ? 0 : split(listed, ",").size();
+}
+
 Json encode(const Identity& identity) {
   return {{"name", identity.name},
           {"host_name", identity.host_name},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "common/json.h"
@@ -11,10 +12,13 @@ struct Identity {
   std::string name;       // the one that the user's tools take, as far as this process can tell
   std::string host_name;  // the kernel's
   std::string machine;    // the same for all ranks of a node, and for no other node's
-  std::string gpu_view;   // the same for those ranks of a node that see the same GPUs
+  std::string gpu_view;   // differs between ranks of a node that may see different GPUs
 };
 
 Identity own_identity();
+
+// How many GPUs CUDA_VISIBLE_DEVICES lists there. Slurm sets it even when it lists them all.
+std::optional<std::size_t> gpus_allotted(const Identity& identity);
 
 Json encode(const Identity& identity);
 Identity decode_identity(const Json& json);

@@ -77,6 +77,11 @@ Environment mpi_parameters(const ControlPath& path, const MpiSituation& situatio
   return parameters;
 }
 
+std::string mpi_interface() {
+  const char* chosen = std::getenv("OMPI_MCA_btl_tcp_if_include");
+  return chosen != nullptr ? chosen : "";
+}
+
 void apply_mpi_parameters(const ControlPath& path) {
   const char* here = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
   const char* in_all = std::getenv("OMPI_COMM_WORLD_SIZE");

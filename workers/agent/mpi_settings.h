@@ -28,4 +28,7 @@ Environment mpi_parameters(const ControlPath& path, const MpiSituation& situatio
 // Sets them for this process. Call it before MPI starts.
 void apply_mpi_parameters(const ControlPath& path);
 
+// After that: the interfaces that MPI was told to use. Empty if it was left to choose.
+std::string mpi_interface();
+
 }  // namespace culprit

@@ -14,7 +14,9 @@ GpuStock take_own_gpu_stock() {
     gpus = open_gpus();
     stock.least_memory = std::ranges::min(gpus->visible(), {}, &VisibleGpu::memory).memory;
     for (const VisibleGpu& each : gpus->visible()) stock.gpus.push_back(each.gpu);
+    stock.exclusive = std::ranges::any_of(gpus->visible(), &VisibleGpu::exclusive);
     for (const GpuEvidence& gpu : survey_gpus().gpus) {
+      ++stock.reachable;
       if (gpu.processes > 0) stock.busy.push_back(gpu.pci_address);
     }
     gpus->nccl_release();
@@ -32,6 +34,8 @@ Json encode(const GpuStock& stock) {
   return {{"gpus", gpus},
           {"least_memory", stock.least_memory.count},
           {"busy", stock.busy},
+          {"reachable", stock.reachable},
+          {"exclusive", stock.exclusive},
           {"cuda_problem", stock.cuda_problem},
           {"nccl_problem", stock.nccl_problem}};
 }
@@ -39,6 +43,8 @@ Json encode(const GpuStock& stock) {
 GpuStock decode_gpu_stock(const Json& json) {
   GpuStock stock{.least_memory = {json.at("least_memory").get<std::uint64_t>()},
                  .busy = json.at("busy").get<std::vector<std::string>>(),
+                 .reachable = json.at("reachable"),
+                 .exclusive = json.at("exclusive"),
                  .cuda_problem = json.at("cuda_problem"),
                  .nccl_problem = json.at("nccl_problem")};
   for (const Json& gpu : json.at("gpus")) {

@@ -13,6 +13,8 @@ struct GpuStock {
   std::vector<Gpu> gpus;          // those that CUDA shows it, in PCI order
   Bytes least_memory;             // of any of them
   std::vector<std::string> busy;  // the addresses of the node's GPUs that others are using
+  std::size_t reachable = 0;      // the GPUs that its cgroup does not hide; 0 if unknown
+  bool exclusive = false;         // a GPU admits one process at a time
   std::string cuda_problem;       // why there are none
   std::string nccl_problem;
 };

@@ -17,6 +17,7 @@ struct VisibleGpu {
   Gpu gpu;
   int ordinal = 0;  // CUDA's number for it in this process
   Bytes memory;
+  bool exclusive = false;  // its compute mode admits one process at a time
 };
 
 struct NcclRelease {

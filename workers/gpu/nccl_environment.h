@@ -14,4 +14,7 @@ Environment nccl_logging();
 // most of this once in a process. The values are explicit, because nccl.conf refills an unset one.
 Environment nccl_forced_ring(const std::vector<std::string>& nics, Transport transport);
 
+// On the node: has a forced ring set up over `interface`, unless the job names one of its own.
+Environment with_control_interface(Environment env, const std::string& interface);
+
 }  // namespace culprit

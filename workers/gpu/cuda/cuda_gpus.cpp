@@ -32,8 +32,12 @@ VisibleGpu describe_gpu(const Cuda& cuda, int ordinal) {
   cuda.check(cuda.device_name(model.data(), model.size() - 1, device), "cuDeviceGetName");
   cuda.check(cuda.device_uuid(&uuid, device), "cuDeviceGetUuid");
   cuda.check(cuda.device_memory(&memory, device), "cuDeviceTotalMem");
-  return {
-      {to_lower(address.data()), format_uuid(uuid), printable(model.data())}, ordinal, {memory}};
+  int mode = CU_COMPUTEMODE_DEFAULT;
+  cuda.device_attribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
+  return {{to_lower(address.data()), format_uuid(uuid), printable(model.data())},
+          ordinal,
+          {memory},
+          mode == CU_COMPUTEMODE_EXCLUSIVE_PROCESS};
 }
 
 class CudaGpus final : public Gpus {
@@ -61,6 +65,7 @@ class CudaGpus final : public Gpus {
     std::vector<VisibleGpu> neighbours;
     if (count > 1) neighbours.push_back(visible_[(place + 1) % count]);
     if (count > 2) neighbours.push_back(visible_[(place + count - 1) % count]);
+    std::erase_if(neighbours, [](const VisibleGpu& gpu) { return gpu.exclusive; });
     return make_gpu_probe(task, device(task.gpu_address), neighbours);
   }
 

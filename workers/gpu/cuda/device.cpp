@@ -1,6 +1,7 @@
 #include "workers/gpu/cuda/device.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "perftest/failure.h"
 #include "workers/gpu/cuda/kernels_ptx.h"
@@ -9,7 +10,15 @@ namespace culprit {
 
 Device::Device(const Cuda& cuda, VisibleGpu gpu) : cuda_(cuda), gpu_(std::move(gpu)) {
   cuda.check(cuda.device_at(&handle_, gpu_.ordinal), "cuDeviceGet");
-  cuda.check(cuda.retain_context(&context_, handle_), "opening GPU " + gpu_.gpu.pci_address);
+  // In exclusive mode, the probe that this one replaces may not yet have let go.
+  constexpr Seconds kHandOver{10};
+  const Deadline deadline = deadline_in(kHandOver);
+  CUresult result = CUDA_SUCCESS;
+  while ((result = cuda.retain_context(&context_, handle_)) == CUDA_ERROR_DEVICE_UNAVAILABLE &&
+         Clock::now() < deadline) {
+    std::this_thread::sleep_for(kHandOver / 200);
+  }
+  cuda.check(result, "opening GPU " + gpu_.gpu.pci_address);
 }
 
 Device::~Device() {

@@ -15,6 +15,7 @@ namespace {
 constexpr std::uint32_t kMostIterations = 256;
 // A ring so slow that one all-reduce outlasts the trial needs no more samples to show it.
 constexpr std::uint32_t kFewestSamples = 2;
+constexpr std::uint32_t kPilotHalvings = 4;
 
 // One GPU's share of an all-reduce.
 class NcclRank final : public Measurement {
@@ -26,26 +27,30 @@ class NcclRank final : public Measurement {
 
   Json offer() override { return id_; }
 
-  // NCCL connects at the first collective that needs a path, and the size picks the path. Those
-  // calls belong to the start, with its long deadline. Their data moves under the trial's.
+  // NCCL connects at the first collective. That call belongs to the start, with its long deadline.
+  // Its data moves under the trial's.
   void connect(const Json& /*previous*/, const Json& /*next*/, const Json& first,
                Deadline /*deadline*/) override {
-    // A heading in NCCL's log, whose reader must not take our settings for the job's.
+    // A heading in NCCL's log, so that a reader does not take our settings for the job's.
     fmt::print("# culprit: trial {}, rank {} of {}, with {}\n", task_.trial, task_.position,
                task_.members,
                task_.algorithm == Algorithm::ring ? "the ring forced" : "the job's settings");
     ranks_.join(first.get<std::string>());
-    for (const Bytes size : task_.sizes) ranks_.queue(size, false);
+    ranks_.queue(halved(kPilotHalvings), false);
   }
 
   Result measure(Deadline deadline) override {
     Result result;
-    const Bytes largest = task_.sizes.back();
-    for (const Bytes size : std::span(task_.sizes).first(task_.sizes.size() - 1)) {
+    const std::uint32_t halvings = halvings_to_fit(deadline);
+    const Bytes largest = halved(halvings);
+    const std::size_t smaller_sizes = halvings == 0 ? task_.sizes.size() - 1 : 0;
+    for (const Bytes size : std::span(task_.sizes).first(smaller_sizes)) {
+      ranks_.queue(size, false);  // the size picks the path, and a new path is slow at first
       const auto iterations =
           std::clamp<std::uint64_t>(largest.count / 8 / std::max(size, Bytes::mib(1)).count, 1, 8);
       result.curve.push_back(busbw(size, ranks_.time(size, iterations, deadline) / iterations));
     }
+    ranks_.queue(largest, false);
     result.samples = take_samples(largest, deadline);
     if (!result.curve.empty()) result.curve.push_back(median(result.samples));
     if (const std::uint64_t wrong = ranks_.take_wrong()) {
@@ -56,6 +61,22 @@ class NcclRank final : public Measurement {
   }
 
  private:
+  Bytes halved(std::uint32_t times) const {
+    return std::min(task_.sizes.back(),
+                    std::max(Bytes{task_.sizes.back().count >> times}, Bytes::kib(1)));
+  }
+
+  // Buffers are sized for the ports' rate. After a fall-back to TCP they would never finish, and a
+  // smaller one gives a figure where a timeout gives none.
+  std::uint32_t halvings_to_fit(Deadline deadline) {
+    constexpr double kPasses =
+        8;  // the curve, the warm-up and the fewest samples, with room to spare
+    const Seconds pilot = ranks_.time(halved(kPilotHalvings), 1, deadline);
+    const double doublings = std::log2(Seconds(deadline - Clock::now()) / (pilot * kPasses));
+    const std::uint32_t own = doublings > 0 ? std::min<double>(doublings, kPilotHalvings) : 0;
+    return kPilotHalvings - std::min(ranks_.agree_on_least(own, deadline), kPilotHalvings);
+  }
+
   Bandwidth busbw(Bytes size, Seconds time) const {
     return size / time * bus_factor(Operation::all_reduce, task_.members);
   }
