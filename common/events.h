@@ -53,6 +53,8 @@ enum class EventKind {
   shared_memory_error,
   nccl_failure,  // with no cause given
   other_warning,
+  connect_retry,
+  error_trace,  // "init.cc:1400 -> 3"
 };
 
 // Lines that say the same thing on one node are one event.

@@ -235,6 +235,7 @@ struct WriteTest {
   std::string remote_gid;
   std::optional<Bandwidth> best;  // of the averages
   Bytes largest;
+  Bandwidth at_largest;
 };
 
 // A connection whose ends are on different rails.

@@ -179,10 +179,12 @@ void compare_firmware(CauseInquiry& inquiry) {
 
 void check_disagreements(CauseInquiry& inquiry, const NodeEvidence& node) {
   if (const Event* event = first_event(node, EventKind::version_clash)) {
+    // The kernel logs this for anyone's stale container. This job's own clash comes from NVML.
+    const bool someone_elses = node.inspected && mentions(event->text, "API mismatch");
     inquiry.report(
         node, *event,
         {.code = "version-mismatch",
-         .severity = Severity::error,
+         .severity = someone_elses ? Severity::note : Severity::error,
          .summary = "Two parts of the software that must match have different versions.",
          .next =
              "nvidia-smi; cat /proc/driver/nvidia/version; ldconfig -p | grep -E 'nccl|libcuda'"});

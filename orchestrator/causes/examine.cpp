@@ -75,9 +75,9 @@ Examination examine(Evidence evidence, const Expectations& expectations) {
   }
   CauseInquiry inquiry(evidence, expectations);
   for (const auto rules :
-       {examine_ports, examine_gpus, examine_host, examine_counters, examine_addresses,
-        examine_overrides, examine_differences, examine_transports, examine_nic_use,
-        examine_placement, examine_failures, examine_figures}) {
+       {examine_ports, examine_link_events, examine_gpus, examine_host, examine_counters,
+        examine_addresses, examine_overrides, examine_differences, examine_transports,
+        examine_nic_use, examine_placement, examine_failures, examine_figures, examine_writes}) {
     rules(inquiry);
   }
   const auto named = std::count_if(evidence.nodes.begin(), evidence.nodes.end(),

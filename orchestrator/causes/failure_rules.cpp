@@ -68,6 +68,47 @@ std::string only_listed_port(const NodeEvidence& node) {
   return listed.size() == 1 ? *listed.begin() : "";
 }
 
+// What a failure most often comes from. It is only a note, since nothing here shows it.
+void note_usual_cause(CauseInquiry& inquiry, const NodeEvidence& node, const Event& event,
+                      const std::string& device) {
+  constexpr int kLocalProtectionError = 4;
+  const auto on_gpu_memory = [](const WriteTest& test) { return test.gpu_memory; };
+  Finding finding{.device = device};
+  if (event.kind == EventKind::completion_error && event.code == kLocalProtectionError) {
+    finding.code = "acs-enabled";
+    finding.summary = "This error usually comes from ACS or the IOMMU.";
+    finding.next = "lspci -vvv | grep ACSCtl  # as root";
+  } else if (event.kind == EventKind::connect_error) {
+    finding.code = "gid-mismatch";
+    finding.summary = "On RoCE, this error usually comes from the GID index.";
+    finding.next = "show_gids  # on both ends";
+  } else if (event.kind == EventKind::register_error &&
+             (mentions(event.text, "error=14") ||
+              std::ranges::any_of(inquiry.job.writes, on_gpu_memory))) {
+    finding.code = "gdr-off";
+    finding.summary =
+        "For GPU memory, this error usually means that neither peermem nor dma-buf works.";
+    finding.next = "lsmod | grep peermem";
+  } else if (event.kind == EventKind::register_error ||
+             (event.kind == EventKind::verbs_error && mentions(event.text, "create"))) {
+    finding.code = "memlock-low";
+    finding.summary = "This error usually comes from a low limit on locked memory.";
+    finding.next = "ulimit -l  # in the job";
+  }
+  if (finding.code.empty() ||
+      std::ranges::count(inquiry.findings(), finding.code, &Finding::code) > 0)
+    return;
+  inquiry.report(node, event, std::move(finding));
+}
+
+// These are printed on the way to a start that then works.
+Severity severity_of_failure(const CauseInquiry& inquiry, const Event& event) {
+  const bool may_be_survived = mentions(event.text, "has failed to listen") ||
+                               mentions(event.text, "please try again") ||
+                               mentions(event.text, "stub library");
+  return may_be_survived && inquiry.job_ran() ? Severity::note : Severity::error;
+}
+
 void check_rdma_errors(CauseInquiry& inquiry, const NodeEvidence& node,
                        const PeerNames& name_of_peer) {
   using enum EventKind;
@@ -112,17 +153,22 @@ void check_rdma_errors(CauseInquiry& inquiry, const NodeEvidence& node,
                           ? "The adapter reported an error."
                           : "The adapter was refused the memory that it needs.";
   }
+  note_usual_cause(inquiry, node, event, finding.device);
   inquiry.report(node, event, std::move(finding));
 }
 
 void check_connections(CauseInquiry& inquiry, const NodeEvidence& node,
                        const PeerNames& name_of_peer) {
-  if (const Event* event = first_event(node, EventKind::bootstrap_error)) {
+  const Event* refusal = first_event(node, EventKind::bootstrap_error);
+  // A peer that is late is tried again, and that matters only if it never came.
+  if (refusal == nullptr && !inquiry.job_ran())
+    refusal = first_event(node, EventKind::connect_retry);
+  if (const Event* event = refusal) {
     const std::string interface = value_of(node.traits, trait::kBootstrap);
     inquiry.report(
         node, *event,
         {.code = "bootstrap-failure",
-         .severity = Severity::error,
+         .severity = error_if(event->kind == EventKind::bootstrap_error),
          .summary = fmt::format(
              "The ranks could not reach each other over TCP to set up{}.{}",
              event->peer.empty() ? "" : ": no connection to " + name_of_peer(event->peer),
@@ -143,7 +189,8 @@ void check_connections(CauseInquiry& inquiry, const NodeEvidence& node,
     using enum EventKind;
     const bool explained = inquiry.rdma_failed() || inquiry.saw(cuda_error) ||
                            inquiry.saw(bootstrap_error) || inquiry.saw(timeout) ||
-                           inquiry.saw(pin_error) || inquiry.saw(register_error);
+                           inquiry.saw(pin_error) || inquiry.saw(register_error) ||
+                           (inquiry.has_table_rows() && !inquiry.saw(nccl_failure));
     inquiry.report(
         node, *closed,
         {.code = inquiry.job.any_rank_ready || explained ? "unreachable" : "bootstrap-failure",
@@ -171,7 +218,7 @@ void check_other_errors(CauseInquiry& inquiry, const NodeEvidence& node) {
   if (const Event* event = first_event(node, EventKind::cuda_error)) {
     inquiry.report(node, *event,
                    {.code = "cuda-error",
-                    .severity = Severity::error,
+                    .severity = severity_of_failure(inquiry, *event),
                     .summary = "A CUDA call failed.",
                     .next = "nvidia-smi; dmesg -T | grep -i xid"});
   }
@@ -179,7 +226,7 @@ void check_other_errors(CauseInquiry& inquiry, const NodeEvidence& node) {
     inquiry.report(
         node, *event,
         {.code = "launch-failure",
-         .severity = Severity::error,
+         .severity = severity_of_failure(inquiry, *event),
          .summary = "The job's processes could not be started.",
          .next = "culprit launch --hostfile HOSTS  # checks the login to each host first"});
   }
@@ -192,124 +239,20 @@ void check_other_errors(CauseInquiry& inquiry, const NodeEvidence& node) {
   }
 }
 
-std::string rank_with_host(const JobEvidence& job, int rank) {
-  const auto host = job.hosts.find(rank);
-  return host == job.hosts.end() ? std::to_string(rank)
-                                 : fmt::format("{} ({})", rank, host->second);
-}
-
-// A rank that never reached the collective has nothing to time out on, so it is the silent one.
-void check_stalls(CauseInquiry& inquiry) {
-  const JobEvidence& job = inquiry.job;
-  const Stall* first = nullptr;
-  std::set<int> timed_out;
-  for (const Stall& stall : job.stalls) {
-    if (!stall.timed_out) continue;
-    timed_out.insert(stall.rank);
-    if (first == nullptr || (!stall.time.empty() && stall.time < first->time)) first = &stall;
-  }
-  constexpr const char* kRemedy =
-      "py-spy dump --pid PID  # on that rank; TORCH_NCCL_TRACE_BUFFER_SIZE=2000 records the next "
-      "run";
-  for (const NodeEvidence& node : inquiry.nodes) {
-    const Event* event = first_event(node, EventKind::absent_ranks);
-    if (event == nullptr && first == nullptr) event = first_event(node, EventKind::timeout);
-    if (event == nullptr) continue;
-    inquiry.report(node, *event,
-                   {.code = "collective-timeout",
-                    .severity = Severity::error,
-                    .summary = "A collective never finished.",
-                    .next = kRemedy});
-  }
-  if (first == nullptr) return;
-
-  std::vector<int> absent;
-  for (const Stall& stall : job.stalls) {
-    if (!timed_out.contains(stall.rank) && stall.last_enqueued &&
-        stall.last_enqueued < first->sequence)
-      absent.push_back(stall.rank);
-  }
-  const int ranks =
-      std::max(inquiry.facts.ranks.value_or(0), std::min(*timed_out.rbegin(), 1 << 20) + 1);
-  // With most ranks silent, the log is just an excerpt.
-  if (absent.empty() && 2 * static_cast<int>(timed_out.size()) > ranks) {
-    for (int rank = 0; rank < ranks; ++rank) {
-      if (!timed_out.contains(rank)) absent.push_back(rank);
-    }
-  }
-  std::vector<std::string> names;
-  std::set<std::string> hosts;
-  for (const int rank : absent) {
-    names.push_back(rank_with_host(job, rank));
-    if (job.hosts.contains(rank)) hosts.insert(job.hosts.at(rank));
-  }
-  inquiry.report(
-      {.code = "collective-timeout",
-       .severity = Severity::error,
-       .node = hosts.size() == 1 ? *hosts.begin() : "",
-       .summary = fmt::format(
-           "A collective never finished. Rank {} timed out first.{}",
-           rank_with_host(job, first->rank),
-           absent.empty() ? ""
-                          : fmt::format(" Rank {} never arrived, or left no word: look there.",
-                                        in_words(names))),
-       .seen = fmt::format("{} {} timed out on {}", first->operation, first->sequence.value_or(0),
-                           count_of(timed_out.size(), "rank")),
-       .expected = "every rank in every collective",
-       .where = first->where,
-       .next = kRemedy});
-}
-
-void check_unfinished_start(CauseInquiry& inquiry, bool other_error) {
-  const auto& all = inquiry.job.unfinished;
-  const auto widest = std::max_element(
-      all.begin(), all.end(), [](const auto& a, const auto& b) { return a.size < b.size; });
-  if (widest == all.end()) return;
-  const int accounted = static_cast<int>(widest->unfinished.size()) + widest->finished;
-  const bool most_seen = 2 * accounted > widest->size;
-  std::vector<std::string> ranks;
-  const bool some_absent = widest->finished == 0 && accounted < widest->size && most_seen;
-  for (int rank = 0; some_absent && rank < widest->size; ++rank) {
-    if (!widest->unfinished.contains(rank)) ranks.push_back(std::to_string(rank));
-  }
-  std::set<std::string> hosts;
-  for (const auto& [rank, host] : widest->unfinished) {
-    if (some_absent) break;
-    ranks.push_back(host.empty() ? std::to_string(rank) : fmt::format("{} ({})", rank, host));
-    hosts.insert(host);
-  }
-  const bool ran = std::any_of(inquiry.job.sweeps.begin(), inquiry.job.sweeps.end(),
-                               [](const SweepTable& s) { return !s.rows.empty(); });
-  if (ran || (!most_seen && (other_error || inquiry.job.any_rank_ready))) return;
-  inquiry.report(
-      {.code = "bootstrap-failure",
-       .severity = warning_if(most_seen && !other_error &&
-                              (some_absent || (accounted == widest->size && widest->finished > 0))),
-       .node = hosts.size() == 1 && most_seen ? *hosts.begin() : "",
-       .summary = fmt::format("Rank {} never {} NCCL's start-up, as far as this log goes.",
-                              in_words(ranks), some_absent ? "began" : "finished"),
-       .seen = fmt::format("of {} ranks, {} began and {} finished", widest->size, accounted,
-                           widest->finished),
-       .expected = "Init COMPLETE from each",
-       .where = widest->where,
-       .next = "Read the last lines of those ranks' logs"});
-}
-
 // A failure that no rule explains must not pass for health.
-void check_unexplained(CauseInquiry& inquiry, bool other_error) {
-  for (const NodeEvidence& node : inquiry.nodes) {
-    const Event* failure = first_event(node, EventKind::nccl_failure);
-    const Event* warning = first_event(node, EventKind::other_warning);
-    if (other_error || (failure == nullptr && warning == nullptr)) continue;
-    inquiry.report(
-        node, warning != nullptr ? *warning : *failure,
-        {.code = "nccl-error",
-         .severity = warning_if(inquiry.saw(EventKind::nccl_failure)),
-         .summary = inquiry.saw(EventKind::nccl_failure)
-                        ? "NCCL failed, and no rule here explains why."
-                        : "NCCL gave a warning that no rule here explains.",
-         .next = "export NCCL_DEBUG=INFO  # then read the first NCCL WARN line of every rank"});
-  }
+void check_unexplained(CauseInquiry& inquiry, const NodeEvidence& node) {
+  const Event* failure = first_event(node, EventKind::nccl_failure);
+  const Event* warning = first_event(node, EventKind::other_warning);
+  if (failure == nullptr && warning == nullptr) return;
+  const bool failed = inquiry.saw(EventKind::nccl_failure) ||
+                      (inquiry.saw(EventKind::error_trace) && !inquiry.job_ran());
+  inquiry.report(
+      node, warning != nullptr ? *warning : *failure,
+      {.code = "nccl-error",
+       .severity = warning_if(failed),
+       .summary = failed ? "The job failed, and no rule here explains why."
+                         : "NCCL gave a warning that no rule here explains.",
+       .next = "export NCCL_DEBUG=INFO  # then read the first NCCL WARN line of every rank"});
 }
 
 }  // namespace
@@ -326,14 +269,9 @@ void examine_failures(CauseInquiry& inquiry) {
       inquiry.checked(code);
     }
   }
-  check_stalls(inquiry);
-  const auto& found = inquiry.findings();
-  const bool other_error = std::any_of(found.begin(), found.end(), [](const Finding& f) {
-    return f.severity == Severity::error &&
-           !is_one_of(f.code, {"gdr-off", "socket-fallback", "single-nic", "shm-instead-of-p2p"});
-  });
-  check_unfinished_start(inquiry, other_error);
-  check_unexplained(inquiry, other_error);
+  examine_stalls(inquiry);
+  if (inquiry.has_fatal_finding()) return;
+  for (const NodeEvidence& node : inquiry.nodes) check_unexplained(inquiry, node);
 }
 
 }  // namespace culprit

@@ -1,4 +1,4 @@
-// The figures in pasted tables, against what the hardware should give.
+// The busbw in pasted tables, against what the hardware should give.
 
 #include <algorithm>
 #include <bit>
@@ -18,6 +18,7 @@ struct Benchmark {
   double floor = Thresholds().wire_floor;  // as a share of it
   std::string basis;
   bool certain = true;
+  bool guessed = false;  // only the least that such a machine gives, so reaching it proves nothing
 };
 
 std::optional<Benchmark> network_benchmark(const CauseInquiry& inquiry, const NodeEvidence& node,
@@ -39,13 +40,16 @@ std::optional<Benchmark> benchmark_for(const CauseInquiry& inquiry, const SweepT
     return Benchmark{.expected = *inquiry.expectations.busbw, .basis = "--expect"};
   // All-to-all and send/recv have other limits than a ring's.
   if (!is_one_of(sweep.collective, {"", "all_reduce", "all_gather", "reduce_scatter"})) return {};
+  const auto reduces = [](const TableRow& row) { return !mentions(row.series, "none"); };
+  const bool known_ring = !sweep.collective.empty() || std::ranges::any_of(sweep.rows, reduces);
   std::map<std::string_view, int> ranks;
   for (const auto& [rank, host] : sweep.hosts) ++ranks[host];
   const Bandwidth inside = model_of(sweep.gpu_model).ring_busbw;
   constexpr int kWholeBoard = 8;
   if (ranks.size() == 1 && inquiry.span != Span::many_nodes) {
-    if (inside == Bandwidth() || ranks.begin()->second < kWholeBoard / 2) return {};
-    return Benchmark{inside, 0.6, "NVLink on " + sweep.gpu_model};
+    if (inside == Bandwidth() || ranks.begin()->second < 2) return {};
+    const bool whole = ranks.begin()->second >= kWholeBoard / 2 && known_ring;
+    return Benchmark{inside, whole ? 0.6 : 0.2, "NVLink on " + sweep.gpu_model, whole};
   }
   static const NodeEvidence nobody;
   const auto named = std::find_if(inquiry.nodes.begin(), inquiry.nodes.end(),
@@ -53,14 +57,16 @@ std::optional<Benchmark> benchmark_for(const CauseInquiry& inquiry, const SweepT
   const NodeEvidence& node = named != inquiry.nodes.end() ? *named : nobody;
   const int on_node = ranks.empty() ? inquiry.ranks_on(node) : ranks.begin()->second;
   std::optional<Benchmark> benchmark = network_benchmark(inquiry, node, on_node);
-  if (!benchmark && inside > Bandwidth() && on_node >= kWholeBoard) {
-    // No such server is sold with less than one port of 100 Gb/s.
-    const std::size_t nics =
-        std::bit_floor(std::clamp<std::size_t>(listed_ports(node).size(), 1, kWholeBoard));
-    return Benchmark{Bandwidth::from_gbits(100) * nics, 0.5,
-                     fmt::format("{} of 100 Gb/s or more", count_of(nics, "NIC")), false};
+  if (!benchmark || !known_ring) {
+    // Such boards are sold with a NIC for every GPU or two, which nearly keep up with NVLink.
+    if (inside > Bandwidth() && on_node >= kWholeBoard && known_ring) {
+      return Benchmark{inside, 0.2, "what such nodes usually reach; give --link-rate to be sure",
+                       false, true};
+    }
+    if (inquiry.span == Span::one_node) return {};
+    return Benchmark{Bandwidth::from_gbits(100), 0.2,
+                     "one port of 100 Gb/s; give --link-rate to be sure", false, true};
   }
-  if (!benchmark) return {};
   if (inside > Bandwidth() && on_node > 1)
     benchmark->expected = std::min(benchmark->expected, inside);
   // Without NVLink, the PCIe links between a node's GPUs may be the limit.
@@ -138,12 +144,15 @@ void check_sweep(CauseInquiry& inquiry, const SweepTable& sweep) {
   constexpr Seconds kLongEnough{0.01};
   if (largest < kLargeMessage && largest / peak < kLongEnough && benchmark->basis != "--expect")
     return;
-  inquiry.checked("busbw-low");
+  if (!benchmark->guessed) inquiry.checked("busbw-low");
   const double floor =
       benchmark->floor * (largest < Bytes::gib(1) && benchmark->basis != "--expect" ? 0.7 : 1);
   if (peak >= benchmark->expected * floor) return;
+  // A short sweep of many ranks is mostly latency, and pairs of ports may share one card's slot.
+  const bool may_be_sound = benchmark->basis != "--expect" && !inquiry.expectations.link_rate &&
+                            peak >= benchmark->expected * (largest < Bytes::gib(1) ? 0.3 : 0.48);
   inquiry.report({.code = "busbw-low",
-                  .severity = error_if(benchmark->certain),
+                  .severity = error_if(benchmark->certain && !may_be_sound),
                   .summary = fmt::format("The busbw peaks at {}, {:.0f}% of what it should be.",
                                          format_bytes(peak), 100 * (peak / benchmark->expected)),
                   .seen = format_bytes(peak),
@@ -153,48 +162,10 @@ void check_sweep(CauseInquiry& inquiry, const SweepTable& sweep) {
                   .next = "culprit launch --hostfile HOSTS  # finds the slow part"});
 }
 
-std::optional<Bandwidth> rate_of_tested_port(const CauseInquiry& inquiry, const WriteTest& test) {
-  if (inquiry.expectations.link_rate) return inquiry.expectations.link_rate;
-  std::optional<Bandwidth> slowest;  // of the two ends
-  for (const NodeEvidence& node : inquiry.nodes) {
-    for (const PortEvidence& port : node.ports) {
-      const bool same = port.name == test.device || port.name.empty() ||
-                        (test.device.empty() && node.ports.size() == 1);
-      if (same && port.rate && port.state != PortState::down)
-        slowest = std::min(slowest.value_or(*port.rate), *port.rate);
-    }
-  }
-  return slowest;
-}
-
-void check_write(CauseInquiry& inquiry, const WriteTest& test) {
-  constexpr Bytes kFillsTheWire = Bytes::kib(32);  // smaller writes measure the message rate
-  constexpr Bandwidth kSlowestCard = Bandwidth::from_gbits(10);
-  if (!test.best || test.largest < kFillsTheWire) return;
-  const std::optional<Bandwidth> rate = rate_of_tested_port(inquiry, test);
-  if (!rate && !test.device.starts_with("mlx")) return;
-  if (rate) inquiry.checked("write-bw-low");
-  const Bandwidth expected = rate.value_or(kSlowestCard) * (test.both_ways ? 2 : 1);
-  if (*test.best >= expected * Thresholds().wire_floor) return;
-  inquiry.report(
-      {.code = "write-bw-low",
-       .severity = error_if(rate.has_value()),
-       .node = test.node,
-       .device = test.device,
-       .summary = fmt::format("Large writes{} reach {}, on a port of {}{}.",
-                              test.gpu_memory ? " from GPU memory" : "", format_bits(*test.best),
-                              format_bits(rate.value_or(kSlowestCard)), rate ? "" : " or more"),
-       .seen = format_bits(*test.best),
-       .expected = "over 90% of " + format_bits(expected),
-       .where = test.where,
-       .next = "culprit check  # on both ends: PCIe links, ACS and error counters"});
-}
-
 }  // namespace
 
 void examine_figures(CauseInquiry& inquiry) {
   for (const SweepTable& sweep : inquiry.job.sweeps) check_sweep(inquiry, sweep);
-  for (const WriteTest& test : inquiry.job.writes) check_write(inquiry, test);
 }
 
 }  // namespace culprit

@@ -138,6 +138,19 @@ bool CauseInquiry::rdma_failed() const {
          saw(EventKind::verbs_error);
 }
 
+bool CauseInquiry::has_table_rows() const {
+  return std::ranges::any_of(job.sweeps,
+                             [](const SweepTable& sweep) { return !sweep.rows.empty(); });
+}
+
+bool CauseInquiry::has_fatal_finding() const {
+  return std::ranges::any_of(findings_, [](const Finding& finding) {
+    return finding.severity == Severity::error &&
+           !is_one_of(finding.code,
+                      {"gdr-off", "socket-fallback", "single-nic", "shm-instead-of-p2p"});
+  });
+}
+
 void CauseInquiry::report(Finding finding) {
   findings_.push_back(std::move(finding));
 }

@@ -37,6 +37,9 @@ class CauseInquiry {
   int ranks_on(const NodeEvidence& node) const;  // 0 if unknown
   bool saw(EventKind kind) const { return kinds_.contains(kind); }
   bool rdma_failed() const;
+  bool has_table_rows() const;
+  bool job_ran() const { return job.any_rank_ready || has_table_rows(); }
+  bool has_fatal_finding() const;  // an error that stops a job, and does not merely slow it
   bool gpudirect_seen() const { return gpudirect_seen_; }
 
   void checked(const char* code) { checked_.insert(code); }
@@ -65,11 +68,14 @@ void examine_overrides(CauseInquiry& inquiry);
 void examine_differences(CauseInquiry& inquiry);
 void examine_addresses(CauseInquiry& inquiry);
 void examine_ports(CauseInquiry& inquiry);
+void examine_link_events(CauseInquiry& inquiry);
 void examine_counters(CauseInquiry& inquiry);
 void examine_host(CauseInquiry& inquiry);
 void examine_gpus(CauseInquiry& inquiry);
 void examine_placement(CauseInquiry& inquiry);
 void examine_failures(CauseInquiry& inquiry);
+void examine_stalls(CauseInquiry& inquiry);  // a part of the failures
+void examine_writes(CauseInquiry& inquiry);
 void examine_figures(CauseInquiry& inquiry);
 
 constexpr Severity error_if(bool sure) {

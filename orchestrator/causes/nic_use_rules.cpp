@@ -39,7 +39,7 @@ bool check_offer(CauseInquiry& inquiry, const NodeEvidence& node) {
   // A node with this many GPUs at work is built with more than one NIC, or is starved by one.
   constexpr int kManyRanks = 4;
   const auto offered = offered_ports(inquiry, node);
-  if (!offered) return false;
+  if (!offered || value_of(node.traits, trait::kNetwork) == "Socket") return false;
   const auto usable = usable_ports(inquiry.ports_of(node));
   const int ranks = inquiry.ranks_on(node);
   const std::size_t wanted =
@@ -235,6 +235,22 @@ void check_own_count(CauseInquiry& inquiry, const NodeEvidence& node) {
     }
   }
   // Seven NICs for eight GPUs is no one's design.
+  const auto& so_far = inquiry.findings();
+  const auto is_missing_here = [&](const Finding& f) {
+    return f.code == "nic-missing" && f.node == node.name;
+  };
+  const int ranks = inquiry.ranks_on(node);
+  if (ranks >= 4 && std::ssize(listed_ports(node)) == ranks - 1 &&
+      std::ranges::none_of(so_far, is_missing_here)) {
+    inquiry.report(node,
+                   {.code = "nic-missing",
+                    .severity = Severity::warning,
+                    .summary = fmt::format("NCCL found {} NICs for {} GPUs.", ranks - 1, ranks),
+                    .seen = count_of(ranks - 1, "NIC"),
+                    .expected = "one for each GPU",
+                    .where = node.nccl.lists.front().where,
+                    .next = kMissingRemedy});
+  }
   std::set<int> served;
   for (const PortEvidence& port : node.ports) {
     if (port.gpu && port.role != PortRole::aside) served.insert(*port.gpu);
@@ -244,10 +260,7 @@ void check_own_count(CauseInquiry& inquiry, const NodeEvidence& node) {
   }
   if (served.empty()) return;
   if (node.inspected) inquiry.checked("nic-missing");
-  const auto& found = inquiry.findings();
-  const bool known = std::any_of(found.begin(), found.end(), [&](const Finding& f) {
-    return f.code == "nic-missing" && f.node == node.name;
-  });
+  const bool known = std::ranges::any_of(so_far, is_missing_here);
   if (known || served.size() >= node.gpus.size() || 4 * served.size() < 3 * node.gpus.size())
     return;
   std::vector<std::string> unserved;

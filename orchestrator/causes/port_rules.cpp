@@ -1,6 +1,7 @@
 // Ports: their state, rate, link layer, MTU and bonds.
 
 #include <algorithm>
+#include <bit>
 
 #include "common/shell.h"
 #include "orchestrator/causes/inquiry.h"
@@ -91,11 +92,18 @@ void check_state(CauseInquiry& inquiry, const NodeEvidence& node, const PortEvid
       port.rdma && std::none_of(node.ports.begin(), node.ports.end(), [&](const auto& p) {
         return p.rdma && (is_active(p) || p.state == PortState::unknown);
       });
+  // Some nodes are cabled for every other GPU, so an even count may be by design.
+  const auto serves_its_gpu = [&](const PortEvidence& other) {
+    return other.gpu == port.gpu && is_active(other);
+  };
+  const bool strands_a_gpu = port.gpu && std::ranges::none_of(node.ports, serves_its_gpu);
+  const bool uneven = !std::has_single_bit(static_cast<std::size_t>(std::ranges::count_if(
+      node.ports, [&](const PortEvidence& other) { return other.gpu && is_active(other); })));
   Severity severity = Severity::note;
-  if (port.role == PortRole::data || (port.rdma && link_is_up) ||
-      (port.gpu && falls_out_of_set(node, port, is_active)) || is_asked_for(inquiry, node, port)) {
+  if (port.role == PortRole::data || (port.rdma && link_is_up) || (strands_a_gpu && uneven) ||
+      is_asked_for(inquiry, node, port)) {
     severity = Severity::error;
-  } else if (up_elsewhere || none_up || port.configured ||
+  } else if (strands_a_gpu || up_elsewhere || none_up || port.configured ||
              falls_out_of_set(node, port, is_active)) {
     severity = Severity::warning;
   } else if (node.inspected) {
@@ -228,6 +236,15 @@ void check_link_layer(CauseInquiry& inquiry, const NodeEvidence& node, const Por
       if (&other != &port && other.role == PortRole::data) group.add(other.link_layer);
     }
   }
+  // Without roles, one card in eight or four of a model stands out.
+  Tally<LinkLayer> alike;
+  for (const PortEvidence& other : node.ports) {
+    if (other.model == port.model && other.rate == port.rate && other.state == PortState::active)
+      alike.add(other.link_layer);
+  }
+  if (group.total() == 1 && alike.count(port.link_layer) == 1 &&
+      (alike.total() == 4 || alike.total() == 8))
+    group = alike;
   if (port.link_layer == group.usual()) return;
   inquiry.report(
       node,
@@ -272,73 +289,6 @@ void check_bond(CauseInquiry& inquiry, const NodeEvidence& node, const PortEvide
   }
 }
 
-const Event* event_on(const NodeEvidence& node, EventKind kind, const std::string& device) {
-  for (const Event& event : node.events) {
-    if (event.kind == kind && event.device == device) return &event;
-  }
-  return nullptr;
-}
-
-void report_flap(CauseInquiry& inquiry, const NodeEvidence& node, const Event& down,
-                 Severity severity) {
-  inquiry.report(node, down,
-                 {.code = "link-flap",
-                  .severity = severity,
-                  .summary = "The link went down and came back.",
-                  .next = fmt::format("mlxlink -d {} -m -c  # then clean or replace the cable",
-                                      rdma_device_of(down.device))});
-}
-
-// The kernel says "Link down" once as it brings an interface up, and once for a port not cabled.
-void check_kernel_link(CauseInquiry& inquiry, const NodeEvidence& node, const Event& down) {
-  const Event* up = event_on(node, EventKind::link_up, down.device);
-  const bool rdma_capable = down.code == 1;
-  if (up == nullptr || down.last > up->last) {
-    inquiry.report(node, down,
-                   {.code = "port-down",
-                    .severity = warning_if(up != nullptr && rdma_capable),
-                    .summary = "The kernel's last word on this link is that it is down.",
-                    .next = "ibstat; ip link show"});
-  }
-  if (up == nullptr) return;
-  const bool flapped = up->count > 1 && down.last > up->first;
-  report_flap(inquiry, node, down, warning_if(flapped));
-}
-
-void check_port_events(CauseInquiry& inquiry, const NodeEvidence& node) {
-  for (const Event& event : node.events) {
-    if (event.kind == EventKind::port_lost) {
-      inquiry.report(
-          node, event,
-          {.code = "port-down",
-           .severity = Severity::error,
-           .summary = "A port went down under the job.",
-           .next = "ibstat; dmesg -T | grep -i mlx  # then check its cable and the switch's port"});
-      if (event_on(node, EventKind::port_back, event.device) != nullptr ||
-          event.count > std::max(node.nccl.processes, inquiry.ranks_on(node))) {
-        report_flap(inquiry, node, event, Severity::warning);
-      }
-    } else if (event.kind == EventKind::link_down) {
-      check_kernel_link(inquiry, node, event);
-    } else if (event.kind == EventKind::bond_member_lost) {
-      const Event* back = event_on(node, EventKind::bond_member_back, event.device);
-      inquiry.report(
-          node, event,
-          {.code = "bond-degraded",
-           .severity = warning_if(back == nullptr || back->last < event.last || event.count > 1),
-           .summary = "A bond lost a member.",
-           .next = "cat /proc/net/bonding/*"});
-    } else if (event.kind == EventKind::slow_link) {
-      inquiry.report(
-          node, event,
-          {.code = "port-rate-low",
-           .severity = Severity::warning,
-           .summary = "A link in the fabric runs below what both its ends can do.",
-           .next = "iblinkinfo | grep 'Could be'  # then reseat or replace those cables"});
-    }
-  }
-}
-
 }  // namespace
 
 void examine_ports(CauseInquiry& inquiry) {
@@ -353,7 +303,6 @@ void examine_ports(CauseInquiry& inquiry) {
       check_mtu(inquiry, node, port, peers);
       check_link_layer(inquiry, node, port, peers);
     }
-    check_port_events(inquiry, node);
   }
 }
 

@@ -148,7 +148,8 @@ void check_gdr(CauseInquiry& inquiry, const NodeEvidence& node) {
   if (module != nullptr && needs_module) inquiry.checked("gdr-off");
   if (refusal != nullptr && !enabled && !inquiry.gpudirect_seen()) {
     report_gdr_off(inquiry, node,
-                   {.severity = error_if(refusal->kind == EventKind::gdr_unsupported),
+                   {.severity = error_if(refusal->kind == EventKind::gdr_unsupported &&
+                                         (dma_buf == nullptr || dma_buf->value != "yes")),
                     .summary = "The NICs cannot reach GPU memory, so GPUDirect RDMA is off.",
                     .seen = refusal->text,
                     .expected = "GPU Direct RDMA Enabled",

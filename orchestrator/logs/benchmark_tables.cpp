@@ -203,6 +203,8 @@ class PerftestReader : public Tool {
     const auto average = whole_real(words[3]);
     if (!size || !average || *size < 0) return false;
     test_->largest = std::max(test_->largest, Bytes{static_cast<std::uint64_t>(*size)});
+    if (test_->largest.count == static_cast<std::uint64_t>(*size))
+      test_->at_largest = *unit_ * *average;
     test_->best = std::max(test_->best.value_or(Bandwidth()), *unit_ * *average);
     return true;
   }

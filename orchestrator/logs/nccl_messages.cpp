@@ -86,6 +86,9 @@ void NcclMessageReader::read(const NcclMessage& message, LoggedHost& host) {
   if (!message.warning && (read_setup(message, host) || read_network(message, host))) return;
 
   std::optional<Event> event = read_symptom(text);
+  if (!event && contains(text, ".cc:") && leading_number(after(text, " -> ")) > 0) {
+    event = Event{.kind = EventKind::error_trace, .text = std::string(text)};
+  }
   if (!event && message.warning) event = Event{.text = std::string(text)};
   if (!event) return;
   // As INFO, these are attempts that NCCL expects to fail.

@@ -69,6 +69,7 @@ inline constexpr auto kSymptoms = [] {
       {device_lost, "No IB devices found"},
       {device_lost, "Failed to get IB devices list"},
       {device_lost, "Did not detect devices"},
+      {device_lost, "mixed local Net device counts"},
       {no_rdma_device, "NET/IB : No device found"},
       {no_rdma_device, "Failed to open libibverbs"},
       {no_rdma_device, "no userspace device-specific driver"},
@@ -202,6 +203,13 @@ inline constexpr auto kSymptoms = [] {
       {bootstrap_error, "RendezvousConnectionError"},
       {bootstrap_error, "RendezvousTimeoutError"},
       {bootstrap_error, "connectFullMesh failed"},
+      {bootstrap_error, "RuntimeError: Socket Timeout"},
+      {bootstrap_error, "connect() timed out"},
+      {bootstrap_error, "DistNetworkError"},
+      {bootstrap_error, "DistStoreError"},
+      {bootstrap_error, "Couldn't connect to "},
+      {bootstrap_error, "Unable to init the socket connection"},
+      {peer_closed, "Failed to exchange data between server and clients"},
       {peer_closed, "Connection closed by remote peer"},
       {peer_closed, "Call to recv ", "failed"},
       {peer_closed, "Call to send ", "failed"},
@@ -235,6 +243,11 @@ inline constexpr auto kSymptoms = [] {
       {nccl_failure, "ncclRemoteError"},
       {nccl_failure, "ncclInvalidUsage"},
       {nccl_failure, "NCCL error"},
+      {nccl_failure, "exited on signal"},
+      {nccl_failure, "Process received signal"},
+      {nccl_failure, "Caught signal "},
+      {nccl_failure, "ChildFailedError"},
+      {nccl_failure, "failed (exitcode"},
   });
 }();
 

@@ -149,7 +149,8 @@ bool describe_event(std::string_view message, Event& event) {
     case bootstrap_error:
     case peer_closed:
       event.peer = peer_in(message);
-      return !contains_any(message, {"retrying", "wrong magic"});  // a stray connection is dropped
+      if (contains(message, "retrying")) event.kind = connect_retry;
+      return !contains(message, "wrong magic");  // a stray connection is dropped
     default: return true;
   }
 }

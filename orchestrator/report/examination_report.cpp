@@ -184,11 +184,13 @@ Verdict ExaminationReport::verdict() const {
   const auto is_cut = [](const InputSummary& input) {
     return !input.formats.empty() && !input.trouble.empty();
   };
-  // A failure that no rule explains is not health, and neither is a log that was not read through.
+  // What may be a fault is not health, and neither is a log that was not read through.
   const bool failed = std::ranges::any_of(examination.findings, [](const Finding& finding) {
     return finding.severity == Severity::warning &&
-           is_one_of(finding.code, {"nccl-error", "bootstrap-failure", "unreachable", "busbw-low",
-                                    "write-bw-low"});
+           is_one_of(finding.code,
+                     {"nccl-error", "bootstrap-failure", "unreachable", "collective-timeout",
+                      "busbw-low", "write-bw-low", "port-down", "port-rate-low", "nvlink-degraded",
+                      "socket-fallback", "nic-missing", "link-layer-mixed"});
   });
   return failed || examination.fine.empty() || std::ranges::any_of(inputs, is_cut)
              ? Verdict::inconclusive

@@ -20,12 +20,16 @@ using testing::HasSubstr;
 
 const std::filesystem::path kCheckout = CULPRIT_SOURCE_DIR;
 
-std::vector<Finding> alarms_in(const std::filesystem::path& path) {
+std::vector<Finding> findings_in(const std::filesystem::path& path) {
   LogReader reader;
   reader.read_path(path);
   LogContents contents = reader.finish();
   EXPECT_TRUE(contents.recognised()) << path;
-  std::vector<Finding> findings = examine(std::move(contents.evidence)).findings;
+  return examine(std::move(contents.evidence)).findings;
+}
+
+std::vector<Finding> alarms_in(const std::filesystem::path& path) {
+  std::vector<Finding> findings = findings_in(path);
   std::erase_if(findings,
                 [](const Finding& finding) { return finding.severity == Severity::note; });
   return findings;
@@ -48,6 +52,15 @@ TEST(Rules, EachCodeIsFoundInItsSampleWithAllThatATicketNeeds) {
     EXPECT_THAT(finding.where, HasSubstr(".txt:")) << entry.code;
     EXPECT_FALSE(finding.seen.empty() || finding.expected.empty() || finding.next.empty())
         << entry.code;
+  }
+}
+
+// CODE.VARIANT.txt shows the same fault in another way, which may be worth only a note.
+TEST(Rules, OtherSignsOfAFaultAreFoundToo) {
+  for (const auto& file :
+       std::filesystem::directory_iterator(kCheckout / "tests/fixtures/findings")) {
+    EXPECT_THAT(findings_in(file), Contains(Field(&Finding::code, file.path().stem().stem())))
+        << file;
   }
 }
 

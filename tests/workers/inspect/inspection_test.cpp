@@ -60,6 +60,11 @@ TEST_F(InspectedDgx, AComputePortThatIsDown) {
   EXPECT_EQ(examine({.nodes = {look()}}).findings.at(0).severity, Severity::error);
 }
 
+TEST_F(InspectedDgx, SeveralComputePortsThatAreDown) {
+  for (const char* port : {"mlx5_0", "mlx5_4", "mlx5_9"}) node.take_down(port);
+  EXPECT_THAT(alarms(), ElementsAre("port-down mlx5_0", "port-down mlx5_4", "port-down mlx5_9"));
+}
+
 TEST_F(InspectedDgx, ASlotThatTrainedNarrow) {
   node.write(pci_folder(0) + "/current_link_width", "8");
   EXPECT_THAT(alarms(), ElementsAre("pcie-degraded mlx5_4"));

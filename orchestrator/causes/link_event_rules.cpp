@@ -1,0 +1,83 @@
+// What logs say of links that went down, came back or trained slow.
+
+#include <algorithm>
+
+#include "orchestrator/causes/inquiry.h"
+
+namespace culprit {
+namespace {
+
+const Event* event_on(const NodeEvidence& node, EventKind kind, const std::string& device) {
+  for (const Event& event : node.events) {
+    if (event.kind == kind && event.device == device) return &event;
+  }
+  return nullptr;
+}
+
+void report_flap(CauseInquiry& inquiry, const NodeEvidence& node, const Event& down,
+                 Severity severity) {
+  inquiry.report(node, down,
+                 {.code = "link-flap",
+                  .severity = severity,
+                  .summary = "The link went down and came back.",
+                  .next = fmt::format("mlxlink -d {} -m -c  # then clean or replace the cable",
+                                      rdma_device_of(down.device))});
+}
+
+// The kernel says "Link down" once as it brings an interface up, and once for a port not cabled.
+void check_kernel_link(CauseInquiry& inquiry, const NodeEvidence& node, const Event& down) {
+  const Event* up = event_on(node, EventKind::link_up, down.device);
+  const bool rdma_capable = down.code == 1;
+  if (up == nullptr || down.last > up->last) {
+    inquiry.report(node, down,
+                   {.code = "port-down",
+                    .severity = warning_if(up != nullptr && rdma_capable),
+                    .summary = "The kernel's last word on this link is that it is down.",
+                    .next = "ibstat; ip link show"});
+  }
+  if (up == nullptr) return;
+  const bool flapped = up->count > 1 && down.last > up->first;
+  report_flap(inquiry, node, down, warning_if(flapped));
+}
+
+void check_port_events(CauseInquiry& inquiry, const NodeEvidence& node) {
+  for (const Event& event : node.events) {
+    if (event.kind == EventKind::port_lost) {
+      inquiry.report(
+          node, event,
+          {.code = "port-down",
+           .severity = Severity::error,
+           .summary = "A port went down under the job.",
+           .next = "ibstat; dmesg -T | grep -i mlx  # then check its cable and the switch's port"});
+      if (event_on(node, EventKind::port_back, event.device) != nullptr ||
+          event.count > std::max({1, node.nccl.processes, inquiry.ranks_on(node)})) {
+        report_flap(inquiry, node, event, Severity::warning);
+      }
+    } else if (event.kind == EventKind::link_down) {
+      check_kernel_link(inquiry, node, event);
+    } else if (event.kind == EventKind::bond_member_lost) {
+      const Event* back = event_on(node, EventKind::bond_member_back, event.device);
+      inquiry.report(
+          node, event,
+          {.code = "bond-degraded",
+           .severity = warning_if(back == nullptr || back->last < event.last || event.count > 1),
+           .summary = "A bond lost a member.",
+           .next = "cat /proc/net/bonding/*"});
+    } else if (event.kind == EventKind::slow_link) {
+      inquiry.report(
+          node, event,
+          {.code = "port-rate-low",
+           .severity = Severity::warning,
+           .summary = "A link in the fabric runs below what both its ends can do.",
+           .next = "iblinkinfo | grep 'Could be'  # then reseat or replace those cables"});
+    }
+  }
+}
+
+}  // namespace
+
+void examine_link_events(CauseInquiry& inquiry) {
+  for (const NodeEvidence& node : inquiry.nodes) check_port_events(inquiry, node);
+}
+
+}  // namespace culprit

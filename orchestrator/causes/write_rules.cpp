@@ -1,0 +1,77 @@
+// The rates in perftest's tables, against the port and against each other.
+
+#include <algorithm>
+
+#include "orchestrator/causes/inquiry.h"
+#include "orchestrator/search/settings.h"
+
+namespace culprit {
+namespace {
+
+// Up to QDR, InfiniBand's stated rate includes a line code that takes a fifth.
+Bandwidth data_rate(const PortEvidence& port, Bandwidth stated) {
+  const bool old_code =
+      port.link_layer == LinkLayer::infiniband && stated <= Bandwidth::from_gbits(40);
+  return stated * (old_code ? 0.8 : 1);
+}
+
+std::optional<Bandwidth> rate_of_tested_port(const CauseInquiry& inquiry, const WriteTest& test) {
+  if (inquiry.expectations.link_rate) return inquiry.expectations.link_rate;
+  std::optional<Bandwidth> slowest;  // of the two ends
+  for (const NodeEvidence& node : inquiry.nodes) {
+    for (const PortEvidence& port : node.ports) {
+      const bool same = port.name == test.device || port.name.empty() ||
+                        (test.device.empty() && node.ports.size() == 1);
+      if (!same || !port.rate || port.state == PortState::down) continue;
+      const Bandwidth rate = data_rate(port, *port.rate);
+      slowest = std::min(slowest.value_or(rate), rate);
+    }
+  }
+  return slowest;
+}
+
+// Without a rate, what the port has reached in any table, or the least that RDMA cards are made
+// for.
+Bandwidth least_rate_shown(const CauseInquiry& inquiry, const WriteTest& test) {
+  Bandwidth best = Bandwidth::from_gbits(10);
+  for (const WriteTest& other : inquiry.job.writes) {
+    if (other.device == test.device && other.best)
+      best = std::max(best, *other.best / (other.both_ways ? 2 : 1));
+  }
+  return best;
+}
+
+void check_write(CauseInquiry& inquiry, const WriteTest& test) {
+  constexpr Bytes kFillsTheWire = Bytes::kib(32);  // smaller writes measure the message rate
+  constexpr double kCollapsed = 0.5;
+  const bool software = test.device.starts_with("rxe") || test.device.starts_with("siw");
+  if (!test.best || test.largest < kFillsTheWire || (software && !inquiry.expectations.link_rate))
+    return;
+  const std::optional<Bandwidth> rate = rate_of_tested_port(inquiry, test);
+  if (rate) inquiry.checked("write-bw-low");
+  const Bandwidth port = rate ? *rate : least_rate_shown(inquiry, test);
+  const Bandwidth expected = port * (test.both_ways ? 2 : 1);
+  const bool collapses = test.at_largest < *test.best * kCollapsed;
+  const Bandwidth seen = collapses ? test.at_largest : *test.best;
+  if (seen >= expected * Thresholds().wire_floor) return;
+  inquiry.report({.code = "write-bw-low",
+                  .severity = error_if(rate || collapses),
+                  .node = test.node,
+                  .device = test.device,
+                  .summary = fmt::format("Large writes{} {} {}, on a port of {}{}.",
+                                         test.gpu_memory ? " from GPU memory" : "",
+                                         collapses ? "collapse to" : "reach", format_bits(seen),
+                                         format_bits(port), rate ? "" : " or more"),
+                  .seen = format_bits(seen),
+                  .expected = "over 90% of " + format_bits(expected),
+                  .where = test.where,
+                  .next = "culprit check  # on both ends: PCIe links, ACS and error counters"});
+}
+
+}  // namespace
+
+void examine_writes(CauseInquiry& inquiry) {
+  for (const WriteTest& test : inquiry.job.writes) check_write(inquiry, test);
+}
+
+}  // namespace culprit
