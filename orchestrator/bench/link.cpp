@@ -110,7 +110,7 @@ ExitStatus link_ranks(const Ranks& ranks, const LinkOptions& options, const Link
 
 // As in perftest, small messages ask for fewer completions.
 std::vector<LinkLoad> LinkOptions::loads() const {
-  constexpr Bytes kLargestModerated = Bytes::kib(8);
+  static constexpr Bytes kLargestModerated = Bytes::kib(8);
   constexpr std::uint32_t kModeration = 100;
   const auto load_of = [this](Bytes message) {
     const std::uint32_t usual = message > kLargestModerated ? 1 : kModeration;

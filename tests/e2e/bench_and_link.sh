@@ -40,8 +40,7 @@ test_gpu_check_passes_on_the_stand_ins() {
 
 link_by_roles() {
   ssh n01 "$CULPRIT" link -d rail1 -D 1 >server &
-  culprit_on_n02() { ssh n02 "$CULPRIT" link -d rail1 -D 1 --report_gbits n01 >table 2>stderr; }
-  wait_until 10 culprit_on_n02
+  wait_until 10 ssh n02 "$CULPRIT" link -d rail1 -D 1 --report_gbits n01 >table 2>stderr
   wait $!
 }
 

@@ -2,12 +2,13 @@
 # usage: soak.sh RUNS FIRST-SEED    See scripts/soak.
 # shellcheck source=tests/e2e/lib.sh
 source "$(dirname "$0")/../e2e/lib.sh"
+# shellcheck source=tests/e2e/incident_lib.sh
 source "$ROOT/tests/e2e/incident_lib.sh"
 
 # Sets `picked`. A subshell would not follow the seed.
 pick() { shift $((RANDOM % $#)) && picked=$1; }
 
-# Runs in the lab. Leaves the files `hang` and `leftovers` for what goes wrong.
+# Runs in the lab. Leaves the files `hang` and `left-behind` for what goes wrong.
 suffer() { # INCIDENT HOST DELAY
   local probe
   start_launch --out out
@@ -21,11 +22,11 @@ suffer() { # INCIDENT HOST DELAY
   esac 2>/dev/null || true
   wait_until 90 has_ended "$job" || { touch hang; return; }
   if [[ $1 == @(INT|TERM|KILL) ]]; then
-    wait_until 10 is_tidy || leftovers >leftovers
+    wait_until 10 is_tidy || leftovers >left-behind
     if [[ -e out/journal.jsonl ]]; then start_launch --resume out; else start_launch --out out; fi
     wait_until 90 has_ended "$job" || { touch hang; return; }
   fi
-  wait_until 10 is_tidy || leftovers >leftovers
+  wait_until 10 is_tidy || leftovers >left-behind
 }
 
 # Prints what went wrong, if anything did.
@@ -49,7 +50,7 @@ one_run() { # SEED
 
   in_lab --hosts "$hosts" "${options[@]}" -- suffer "$incident" "$victim" "$delay" >lab.log 2>&1 || true
   [[ ! -e hang ]] || echo hang
-  [[ ! -e leftovers ]] || echo leftovers
+  [[ ! -e left-behind ]] || echo leftovers
   culprits_in out/report.json >named || echo no-report
   # A host that was halted after the last round is rightly not named.
   printf '%s\n' "${planted[@]}" | sed '/^$/d' >planted
