@@ -100,7 +100,7 @@ struct RailAddresses {
   Tally<std::string> subnets;
 };
 
-void compare_tables(CauseInquiry& inquiry) {
+std::map<std::string, RailAddresses> addresses_by_rail(CauseInquiry& inquiry) {
   std::map<std::string, RailAddresses> rails;
   for (const NodeEvidence& node : inquiry.nodes) {
     for (const PortEvidence& port : node.ports) {
@@ -111,6 +111,33 @@ void compare_tables(CauseInquiry& inquiry) {
       if (best != nullptr) rails[rail_key(port)].subnets.add(subnet_of(best->address));
     }
   }
+  return rails;
+}
+
+void compare_index(CauseInquiry& inquiry, const NodeEvidence& node, const PortEvidence& port,
+                   const RailAddresses& rail) {
+  const Gid* best = best_gid(port);
+  const int usual = rail.indexes.usual();
+  if (usual >= 0 && (best == nullptr || best->index != usual)) {
+    const bool fixed = inquiry.setting(node, "NCCL_IB_GID_INDEX") != nullptr ||
+                       !picks_its_own_gid(inquiry.facts.nccl_version);
+    inquiry.report(
+        node, {.code = "gid-mismatch",
+               .severity = warning_if(best == nullptr || (fixed && !node.inspected) ||
+                                      inquiry.rdma_failed()),
+               .device = port.name,
+               .summary = best == nullptr ? "The port has no RoCE v2 address, and its peers do."
+                                          : "Its RoCE v2 address is at another GID index than its "
+                                            "peers', so no one NCCL_IB_GID_INDEX suits them all.",
+               .seen = best == nullptr ? "none" : fmt::format("index {}", best->index),
+               .expected = fmt::format("index {}", usual),
+               .where = port.where,
+               .next = kGidRemedy});
+  }
+}
+
+void compare_tables(CauseInquiry& inquiry) {
+  std::map<std::string, RailAddresses> rails = addresses_by_rail(inquiry);
   std::map<std::string, std::string> rail_of_subnet;
   for (const auto& [rail, seen] : rails) {
     if (seen.subnets.total() < 3 ||
@@ -125,24 +152,7 @@ void compare_tables(CauseInquiry& inquiry) {
       if (!is_roce_with_table(port)) continue;
       const RailAddresses& rail = rails[rail_key(port)];
       const Gid* best = best_gid(port);
-      const int usual = rail.indexes.usual();
-      if (usual >= 0 && (best == nullptr || best->index != usual)) {
-        const bool fixed = inquiry.setting(node, "NCCL_IB_GID_INDEX") != nullptr ||
-                           !picks_its_own_gid(inquiry.facts.nccl_version);
-        inquiry.report(
-            node,
-            {.code = "gid-mismatch",
-             .severity =
-                 warning_if(best == nullptr || (fixed && !node.inspected) || inquiry.rdma_failed()),
-             .device = port.name,
-             .summary = best == nullptr ? "The port has no RoCE v2 address, and its peers do."
-                                        : "Its RoCE v2 address is at another GID index than its "
-                                          "peers', so no one NCCL_IB_GID_INDEX suits them all.",
-             .seen = best == nullptr ? "none" : fmt::format("index {}", best->index),
-             .expected = fmt::format("index {}", usual),
-             .where = port.where,
-             .next = kGidRemedy});
-      }
+      compare_index(inquiry, node, port, rail);
       const auto home =
           best != nullptr ? rail_of_subnet.find(subnet_of(best->address)) : rail_of_subnet.end();
       if (home == rail_of_subnet.end() || home->first.empty() || home->second.empty() ||

@@ -96,6 +96,47 @@ std::string while_watched(const CounterReading& reading, CounterKinds& kinds,
                      bytes / 1e9);
 }
 
+std::optional<Finding> finding_on_growth(const CounterReading& reading, const CounterRule& rule,
+                                         CounterKinds& kinds, std::uint64_t usual) {
+  const PortEvidence& port = *reading.port;
+  const std::uint64_t growth = reading.growth.value_or(0);
+  if (!port.growth || growth < rule.least_growth) return {};
+  const bool stands_out = !rule.follows_load || growth / kOutlierFactor >= usual;
+  const bool harmful =
+      rule.kind == CounterKind::link_down || (!rule.follows_load && growth >= kHarmfulGrowth);
+  return Finding{
+      .severity = harmful ? Severity::error : warning_if(stands_out),
+      .device = stands_out ? port.name : "",
+      .summary = fmt::format("The port {}{}.", rule.meaning,
+                             stands_out ? "" : ", as its peers do under this load"),
+      .seen =
+          kinds.listed(*port.growth, rule.kind, "+") + while_watched(reading, kinds, *port.growth),
+      .expected = usual > 0 ? fmt::format("about +{}, as on its peers", usual) : "no rise"};
+}
+
+// Where it stood still under watch, a total matters only as a sign of past trouble.
+std::optional<Finding> finding_on_total(const CounterReading& reading, const CounterRule& rule,
+                                        CounterKinds& kinds, std::uint64_t usual, bool has_peers) {
+  const bool stands_out = reading.total / kOutlierFactor >= usual;
+  if (reading.total < rule.least_total || (reading.growth && (rule.follows_load || !stands_out)))
+    return {};
+  return Finding{
+      .severity = warning_if(!reading.growth || has_peers),
+      .device = reading.port->name,
+      .summary =
+          fmt::format("The port {}, or did since its counters were last reset.", rule.meaning),
+      .seen = kinds.listed(reading.port->totals, rule.kind, ""),
+      .expected = stands_out && has_peers ? fmt::format("about {}, as on its peers", usual)
+                                          : fmt::format("under {}", rule.least_total)};
+}
+
+std::string counter_command(const PortEvidence& port) {
+  if (port.link_layer == LinkLayer::infiniband || mentions(port.name, " port "))
+    return "ibqueryerrors";
+  const std::string interface = port.netdev.empty() ? port.name : port.netdev;
+  return "ethtool -S " + (interface.empty() ? "INTERFACE" : shell_word(interface));
+}
+
 void apply_counter_rule(CauseInquiry& inquiry, const CounterRule& rule, CounterKinds& kinds) {
   std::vector<CounterReading> readings;
   std::vector<std::uint64_t> totals;
@@ -116,43 +157,15 @@ void apply_counter_rule(CauseInquiry& inquiry, const CounterRule& rule, CounterK
   const std::uint64_t usual_total = usual_of(totals);
   const std::uint64_t usual_growth = usual_of(growths);
   for (const CounterReading& reading : readings) {
-    const PortEvidence& port = *reading.port;
-    const std::uint64_t growth = reading.growth.value_or(0);
-    Finding finding{.code = rule.code, .device = port.name, .where = port.where};
-    if (port.growth && growth >= rule.least_growth) {
-      const bool stands_out = !rule.follows_load || growth / kOutlierFactor >= usual_growth;
-      const bool harmful =
-          rule.kind == CounterKind::link_down || (!rule.follows_load && growth >= kHarmfulGrowth);
-      finding.severity = harmful ? Severity::error : warning_if(stands_out);
-      finding.summary = fmt::format("The port {}{}.", rule.meaning,
-                                    stands_out ? "" : ", as its peers do under this load");
-      if (!stands_out) finding.device.clear();
-      finding.seen =
-          kinds.listed(*port.growth, rule.kind, "+") + while_watched(reading, kinds, *port.growth);
-      finding.expected =
-          usual_growth > 0 ? fmt::format("about +{}, as on its peers", usual_growth) : "no rise";
-    } else if (reading.total >= rule.least_total) {
-      // Where it stood still under watch, a total matters only as a sign of past trouble.
-      const bool stands_out = reading.total / kOutlierFactor >= usual_total;
-      if (reading.growth && (rule.follows_load || !stands_out)) continue;
-      finding.severity = warning_if(!reading.growth || readings.size() > 1);
-      finding.summary =
-          fmt::format("The port {}, or did since its counters were last reset.", rule.meaning);
-      finding.seen = kinds.listed(port.totals, rule.kind, "");
-      finding.expected = stands_out && readings.size() > 1
-                             ? fmt::format("about {}, as on its peers", usual_total)
-                             : fmt::format("under {}", rule.least_total);
-    } else {
-      continue;
-    }
-    const std::string interface = port.netdev.empty() ? port.name : port.netdev;
-    finding.next =
-        fmt::format("{}  # again in a minute; if it rises, {}",
-                    port.link_layer == LinkLayer::infiniband || mentions(port.name, " port ")
-                        ? "ibqueryerrors"
-                        : "ethtool -S " + (interface.empty() ? "INTERFACE" : shell_word(interface)),
-                    rule.remedy);
-    inquiry.report(*reading.node, std::move(finding));
+    auto finding = finding_on_growth(reading, rule, kinds, usual_growth);
+    if (!finding)
+      finding = finding_on_total(reading, rule, kinds, usual_total, readings.size() > 1);
+    if (!finding) continue;
+    finding->code = rule.code;
+    finding->where = reading.port->where;
+    finding->next = fmt::format("{}  # again in a minute; if it rises, {}",
+                                counter_command(*reading.port), rule.remedy);
+    inquiry.report(*reading.node, std::move(*finding));
   }
 }
 

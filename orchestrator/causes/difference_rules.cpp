@@ -104,6 +104,34 @@ bool filters_agree(const std::vector<Holder>& holders) {
   return counts.uniform();
 }
 
+void compare_setting(CauseInquiry& inquiry, const std::string& name) {
+  const auto severity = weight_of_skew(name);
+  if (!severity) return;
+  Difference kind{
+      "env-skew", *severity, name,
+      fmt::format(
+          "env | grep {0}; grep {0} /etc/nccl.conf ~/.nccl.conf  # in the job, on this node",
+          shell_word(name))};
+  std::vector<Holder> named;
+  std::vector<Holder> unnamed;
+  for (const NodeEvidence& node : inquiry.nodes) {
+    const auto entry = node.settings.find(name);
+    auto& holders = node.name.empty() ? unnamed : named;
+    if (entry == node.settings.end() || entry->second.empty()) {
+      if (known_to_be_unset(node, name))
+        holders.push_back({&node, {.where = node.inspected ? "the environment" : node.nccl.where}});
+    } else if (entry->second.size() > 1) {
+      if (!node.nccl.where.empty()) report_odd_ranks(inquiry, node, entry->second, kind);
+    } else {
+      holders.push_back({&node, entry->second.front()});
+    }
+  }
+  if (name == "NCCL_IB_HCA" && filters_agree(named)) kind.severity = Severity::note;
+  report_odd_nodes(inquiry, named, kind);
+  kind.severity = std::max(kind.severity, Severity::warning);
+  report_odd_nodes(inquiry, unnamed, kind);
+}
+
 void compare_settings(CauseInquiry& inquiry) {
   std::set<std::string> names;
   std::size_t whole_lists = 0;
@@ -113,32 +141,7 @@ void compare_settings(CauseInquiry& inquiry) {
   }
   if (whole_lists > 1) inquiry.checked("env-skew");
   for (const std::string& name : names) {
-    const auto severity = weight_of_skew(name);
-    if (!severity) continue;
-    Difference kind{
-        "env-skew", *severity, name,
-        fmt::format(
-            "env | grep {0}; grep {0} /etc/nccl.conf ~/.nccl.conf  # in the job, on this node",
-            shell_word(name))};
-    std::vector<Holder> named;
-    std::vector<Holder> unnamed;
-    for (const NodeEvidence& node : inquiry.nodes) {
-      const auto entry = node.settings.find(name);
-      auto& holders = node.name.empty() ? unnamed : named;
-      if (entry == node.settings.end() || entry->second.empty()) {
-        if (known_to_be_unset(node, name))
-          holders.push_back(
-              {&node, {.where = node.inspected ? "the environment" : node.nccl.where}});
-      } else if (entry->second.size() > 1) {
-        if (!node.nccl.where.empty()) report_odd_ranks(inquiry, node, entry->second, kind);
-      } else {
-        holders.push_back({&node, entry->second.front()});
-      }
-    }
-    if (name == "NCCL_IB_HCA" && filters_agree(named)) kind.severity = Severity::note;
-    report_odd_nodes(inquiry, named, kind);
-    kind.severity = std::max(kind.severity, Severity::warning);
-    report_odd_nodes(inquiry, unnamed, kind);
+    compare_setting(inquiry, name);
   }
 }
 

@@ -29,7 +29,7 @@ bool is_failure(std::string_view code) {
 }
 
 // What most nodes share is one finding.
-std::vector<Finding> merged(std::vector<Finding> findings, std::size_t node_count) {
+std::vector<Finding> merged(const std::vector<Finding>& findings, std::size_t node_count) {
   constexpr std::size_t kMostApart = 4;
   using Key = std::tuple<std::string_view, Severity, std::string_view, std::string_view>;
   const auto key_of = [](const Finding& f) { return Key(f.code, f.severity, f.device, f.summary); };
@@ -82,7 +82,7 @@ Examination examine(Evidence evidence, const Expectations& expectations) {
   }
   const auto named = std::count_if(evidence.nodes.begin(), evidence.nodes.end(),
                                    [](const NodeEvidence& node) { return !node.name.empty(); });
-  Examination result{.findings = merged(std::move(inquiry.findings()), named)};
+  Examination result{.findings = merged(inquiry.findings(), named)};
   link_consequences(result.findings);
 
   std::set<std::string_view> found;

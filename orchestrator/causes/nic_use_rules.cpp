@@ -205,7 +205,7 @@ void compare_counts(CauseInquiry& inquiry, Names names_on, const char* source) {
   }
 }
 
-void check_own_count(CauseInquiry& inquiry, const NodeEvidence& node) {
+void check_lost_devices(CauseInquiry& inquiry, const NodeEvidence& node) {
   for (const Event& event : node.events) {
     if (event.kind != EventKind::device_lost) continue;
     inquiry.report(node, event,
@@ -234,7 +234,10 @@ void check_own_count(CauseInquiry& inquiry, const NodeEvidence& node) {
                       .next = kMissingRemedy});
     }
   }
-  // Seven NICs for eight GPUs is no one's design.
+}
+
+// Seven NICs for eight GPUs is no one's design.
+void check_own_count(CauseInquiry& inquiry, const NodeEvidence& node) {
   const auto& so_far = inquiry.findings();
   const auto is_missing_here = [&](const Finding& f) {
     return f.code == "nic-missing" && f.node == node.name;
@@ -287,6 +290,7 @@ void examine_nic_use(CauseInquiry& inquiry) {
   compare_counts(inquiry, present_ports, "There are");
   compare_counts(inquiry, listed_ports, "NCCL found");
   for (const NodeEvidence& node : inquiry.nodes) {
+    check_lost_devices(inquiry, node);
     check_own_count(inquiry, node);
     if (inquiry.span == Span::one_node) continue;
     if (node.inspected) inquiry.checked("single-nic");

@@ -55,8 +55,7 @@ std::optional<Decline> decline_of(const Part& part, double least_fall) {
   const std::vector<double> shares = trend_of(part);
   if (part.replaced || shares.size() < kEarliestReadings + kLatestReadings) return {};
   const std::size_t earliest = std::max(kEarliestReadings, shares.size() / 3);
-  const double past =
-      median<double>({shares.begin(), shares.begin() + static_cast<long>(earliest)});
+  const auto past = median<double>({shares.begin(), shares.begin() + static_cast<long>(earliest)});
   const std::vector<double> latest(shares.end() - kLatestReadings, shares.end());
   if (std::ranges::max(latest) > std::min(past, 1.0) - least_fall) return {};
   return Decline{&part, past, median(latest), shares.size()};

@@ -177,11 +177,11 @@ std::vector<TrialRef> cite(const Trials& trials) {
 Culprit describe(const Ruling& ruling, const Analysis& analysis) {
   Trials bad;
   for (const int index : ruling.open->bad) bad.push_back(&analysis.readings.all[index]);
-  const auto screening = std::ranges::stable_partition(
-      bad, [](const Reading* reading) { return reading->stage == Stage::confirm; });
-  const Trials telling = screening.size() == bad.size() || ruling.suspect.is_wide()
-                             ? bad
-                             : Trials(bad.begin(), screening.begin());
+  const auto screening = std::stable_partition(bad.begin(), bad.end(), [](const Reading* reading) {
+    return reading->stage == Stage::confirm;
+  });
+  const Trials telling =
+      screening == bad.begin() || ruling.suspect.is_wide() ? bad : Trials(bad.begin(), screening);
 
   Culprit culprit = name_culprit(ruling.suspect, analysis);
   std::vector<double> shares;

@@ -168,14 +168,21 @@ Bandwidth Model::with_latency(const Trial& trial, Bandwidth peak, Bytes size) co
   return size / (size / peak + scenario_.step * ranks);
 }
 
+double Model::left_by_other_traffic() {
+  return draw() < scenario_.congestion ? 0.3 + 0.4 * draw() : 1;
+}
+
 Result Model::measure(const Trial& trial, const std::vector<Flow>& flows,
                       const std::map<Uplink, int>& load) {
   std::vector<const Fault*> faults;
   for (const Fault& fault : scenario_.faults) {
     if (!bears_on(fault, trial, flows)) continue;
     if (fault.layer == Layer::data) return {.status = Status::wrong};
-    if (fault.factor == 0 && draw() < fault.duty) return {.status = Status::timeout};
-    if (fault.factor > 0) faults.push_back(&fault);
+    if (fault.factor > 0) {
+      faults.push_back(&fault);
+    } else if (draw() < fault.duty) {
+      return {.status = Status::timeout};
+    }
   }
   double room = 1;
   double quality = 1;
@@ -193,8 +200,7 @@ Result Model::measure(const Trial& trial, const std::vector<Flow>& flows,
   Result result;
   Bandwidth mean;
   for (int sample = 0; sample < kModelSamples; ++sample) {
-    double network =
-        !flows.empty() && draw() < scenario_.congestion ? room * (0.3 + 0.4 * draw()) : room;
+    double network = flows.empty() ? room : room * left_by_other_traffic();
     double inside = 1;
     for (const Fault* fault : faults) {
       double& share = is_inside(*fault) ? inside : network;

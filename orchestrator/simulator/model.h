@@ -41,6 +41,7 @@ class Model : public Cluster {
   Bandwidth peak(const Trial& trial, double network, double inside) const;
   Bandwidth with_latency(const Trial& trial, Bandwidth peak, Bytes size) const;
   double draw();  // from 0 to 1
+  double left_by_other_traffic();
   double jitter();
 
   Scenario scenario_;

@@ -144,8 +144,9 @@ void read_place(Keys& keys, const Scenario& scenario, Fault& fault) {
   if (fault.kind == rank)
     keys.require(keys.number("local-rank", fault.local_rank, 0, group.gpus - 1),
                  "this fault needs a local-rank");
+  const int last_leaf = (scenario.nodes() - 1) / scenario.leaf_size;
   if (fault.kind == uplink)
-    keys.require(keys.number("leaf", fault.leaf, 0, (scenario.nodes() - 1) / scenario.leaf_size),
+    keys.require(keys.number("leaf", fault.leaf, 0, last_leaf),
                  "an uplink needs a leaf, counted from 0");
   if (fault.kind == rank || fault.kind == node || fault.kind == fleet) return;
   int number = 0;

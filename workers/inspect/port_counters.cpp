@@ -1,5 +1,6 @@
 #include "workers/inspect/port_counters.h"
 
+#include <fmt/core.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -20,7 +21,8 @@ namespace {
 void add_folder(const SystemFiles& files, const std::string& folder, Counters& counters) {
   for (const std::string& name : files.list(folder)) {
     if (kind_of_counter(name) == CounterKind::none) continue;
-    const auto count = files.integer(folder + "/" + name);  // some hold "N/A (no PMA)"
+    const auto count =
+        files.integer(fmt::format("{}/{}", folder, name));  // some hold "N/A (no PMA)"
     if (count && *count >= 0) counters[name] = *count;
   }
 }

@@ -1,5 +1,7 @@
 // Each port's state, addresses and counters.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "common/text.h"
@@ -27,11 +29,10 @@ std::vector<Gid> read_gids(const SystemFiles& files, const std::string& folder) 
   constexpr int kLongestHole = 16;  // a table has hundreds of slots, and fills from the start
   std::vector<Gid> gids;
   for (int index = 0, last_used = 0; index <= last_used + kLongestHole; ++index) {
-    const std::string slot = std::to_string(index);
-    const std::string address = canonical_gid(files.text(folder + "/gids/" + slot));
+    const std::string address = canonical_gid(files.text(fmt::format("{}/gids/{}", folder, index)));
     if (address.empty() || address == "::") continue;
     last_used = index;
-    const std::string type = files.text(folder + "/gid_attrs/types/" + slot);
+    const std::string type = files.text(fmt::format("{}/gid_attrs/types/{}", folder, index));
     gids.push_back({index, address, type.empty() ? 0 : (type.ends_with("v2") ? 2 : 1)});
   }
   return gids;

@@ -23,9 +23,8 @@ TEST(Hostfile, ReadsEachLaunchersForm) {
   const Hosts expected{{"b", "", 8}, {"a", "", 2}};
   for (const char* text : {"b slots=8\na slots=2\n", "b:8\na:2",
                            "# rack\n\n b\tmax_slots=16 slots = 8 # new\na SLOTS=2",
-                           "\xEF\xBB\xBF"
-                           "b slots=8\r\n\r\na slots=2\r\n",
-                           "b:4\na\nb:4\na\n", "b:8,a:2", "b max-slots=8\na cpu=2"}) {
+                           "\uFEFFb slots=8\r\n\r\na slots=2\r\n", "b:4\na\nb:4\na\n", "b:8,a:2",
+                           "b max-slots=8\na cpu=2"}) {
     EXPECT_EQ(hosts_in(text), expected) << text;
   }
 }

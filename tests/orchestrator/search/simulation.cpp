@@ -31,7 +31,8 @@ void expect_disjoint(const Round& round, const Inventory& inventory) {
       use(id, 'r', nic.rail);
     }
     for (int gpu = 0; gpu < std::ssize(node.gpus); ++gpu) {
-      if (takes(gpu * (node.nics.back().rail + 1) / std::ssize(node.gpus))) use(id, 'g', gpu);
+      if (takes(gpu * (node.nics.back().rail + 1) / static_cast<int>(node.gpus.size())))
+        use(id, 'g', gpu);
     }
   };
   for (const Trial& trial : round.trials) {
