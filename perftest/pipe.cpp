@@ -1,7 +1,6 @@
 #include "perftest/pipe.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "perftest/failure.h"
 
@@ -68,8 +67,8 @@ bool Pipe::owes_receipts() const {
 
 void Pipe::send_receipts() {
   while (signals_due_ > 0 && send_receipt(0)) --signals_due_;
-  const std::uint64_t units = std::min<std::uint64_t>((consumed_ - receipted_) / kReceiptUnit,
-                                                      std::numeric_limits<Receipt>::max());
+  const std::uint64_t units =
+      std::min<std::uint64_t>((consumed_ - receipted_) / kReceiptUnit, kFiller - 1);
   if (units > 0 && send_receipt(units)) receipted_ += units * kReceiptUnit;
 }
 

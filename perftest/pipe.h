@@ -68,6 +68,7 @@ class Pipe {
 
   // A receipt is one byte: the number of units that the reader has consumed, or 0 for a signal.
   using Receipt = std::uint8_t;
+  static constexpr Receipt kFiller = 255;  // stands for nothing
   struct Interest {
     bool sending = false;
     bool receipts = false;

@@ -62,13 +62,20 @@ class TcpPipe final : public Pipe {
   }
 
   bool send_receipt(Receipt receipt) override {
-    return moved(::send(from_previous_.get(), &receipt, 1, MSG_NOSIGNAL)) == 1;
+    // The kernel packs a thread's sends into one page. A lone byte would leave the data after it
+    // out of line with the cache, which makes copying it several times as slow on some CPUs.
+    std::array<Receipt, 64> line{};
+    line.fill(kFiller);
+    line[0] = receipt;
+    return moved(::send(from_previous_.get(), line.data(), line.size(), MSG_NOSIGNAL)) > 0;
   }
 
   void collect_receipts(Clock::time_point now) override {
-    std::array<Receipt, 256> receipts{};
+    std::array<Receipt, 2048> receipts;
     const std::size_t count = moved(::recv(to_next_.get(), receipts.data(), receipts.size(), 0));
-    for (const Receipt receipt : std::span(receipts).first(count)) hear(receipt, now);
+    for (const Receipt receipt : std::span(receipts).first(count)) {
+      if (receipt != kFiller) hear(receipt, now);
+    }
   }
 
   void block(Interest interest, Deadline deadline) override {

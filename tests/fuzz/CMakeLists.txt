@@ -1,4 +1,4 @@
-# The same code runs under libFuzzer (scripts/fuzz), and as a unit test on the inputs that once failed.
+# The same code runs under libFuzzer (scripts/fuzz), and as a unit test on the inputs that are kept.
 add_library(parsers_under_test STATIC parsers.cpp)
 target_link_libraries(parsers_under_test PUBLIC culprit_cli)
 

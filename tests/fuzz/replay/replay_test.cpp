@@ -9,8 +9,8 @@
 namespace culprit {
 namespace {
 
-// The files in tests/fixtures/fuzz each once crashed a parser.
-TEST(Fuzzing, WhatOnceCrashedIsNowReadOrRefused) {
+// tests/fixtures/fuzz holds inputs at the parsers' edges, and any that fuzzing finds to fail.
+TEST(Fuzzing, KeptInputsAreReadOrRefused) {
   int files = 0;
   for (const auto& file :
        std::filesystem::directory_iterator(CULPRIT_SOURCE_DIR "/tests/fixtures/fuzz")) {
