@@ -65,8 +65,9 @@ class Flags {
   template <typename Enum>
   Flag& choice(std::string names, Enum& target, std::string help) {
     const auto choices = names_of(target);
-    return parsed(std::move(names), join({choices.begin(), choices.end()}, "|"), target,
-                  parse_name<Enum>, std::move(help));
+    return parsed(
+        std::move(names), join({choices.begin(), choices.end()}, "|"), target,
+        [](const std::string& text) { return parse_name<Enum>(to_lower(text)); }, std::move(help));
   }
 
   // Required positional arguments: one, or one and more.

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "orchestrator/cli/command_line.h"
+#include "orchestrator/job/run_job.h"
 #include "orchestrator/launch/roll_call.h"
 #include "workers/agent/launcher_variables.h"
 #include "workers/agent/probe_main.h"
@@ -43,18 +44,6 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
   return ExitStatus::ok;
 }
 
-ExitStatus run_program(const std::vector<std::string>& words) {
-  try {
-    return dispatch(words);
-  } catch (const Error& error) {
-    spdlog::error(error.what());
-    return error.status();
-  } catch (const std::exception& error) {
-    spdlog::error("unexpected failure: {}", printable(error.what()));
-    return ExitStatus::cannot_run;
-  }
-}
-
 }  // namespace
 }  // namespace culprit
 
@@ -63,5 +52,7 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   culprit::log_to_standard_error();
-  return static_cast<int>(culprit::run_program({argv + 1, argv + argc}));
+  return static_cast<int>(culprit::reporting_errors([&] {
+    return culprit::dispatch({argv + 1, argv + argc});
+  }));
 }

@@ -18,19 +18,6 @@ namespace {
 
 constexpr Seconds kFarewellPatience{3};
 
-// Turns what `step` throws into a message and a status.
-ExitStatus reporting_errors(const std::function<ExitStatus()>& step) {
-  try {
-    return step();
-  } catch (const Error& error) {
-    spdlog::error(error.what());
-    return error.status();
-  } catch (const std::exception& error) {
-    spdlog::error("unexpected failure: {}", printable(error.what()));
-    return ExitStatus::cannot_run;
-  }
-}
-
 CannotRun separate_jobs(const LauncherVariables& launcher) {
   return CannotRun(fmt::format(
       "{} says that {} ranks were started, but MPI joins none of them to this one: each copy is a "
@@ -81,6 +68,18 @@ ExitStatus lead_job(Mailbox& mailbox, Agent& agent, const std::function<ExitStat
 }
 
 }  // namespace
+
+ExitStatus reporting_errors(const std::function<ExitStatus()>& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    spdlog::error(error.what());
+    return error.status();
+  } catch (const std::exception& error) {
+    spdlog::error("unexpected failure: {}", printable(error.what()));
+    return ExitStatus::cannot_run;
+  }
+}
 
 std::unique_ptr<Mailbox> join_job(const JobOptions& options) {
   const LauncherVariables launcher = launcher_variables();

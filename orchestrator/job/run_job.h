@@ -13,6 +13,9 @@ struct JobOptions {
   Seconds init_timeout{300};  // NCCL can take minutes to start on a large cluster
 };
 
+// Turns what `step` throws into a message and a status.
+ExitStatus reporting_errors(const std::function<ExitStatus()>& step);
+
 // Starts MPI alone, for a command whose ranks need no coordinator and no probes. Throws Error.
 std::unique_ptr<Mailbox> join_job(const JobOptions& options);
 

@@ -60,8 +60,9 @@ class JobRun {
   // the logs are emptied after each round, and that round's are read.
   void after_round() {
     const auto& rounds = recorder_.observations().rounds;
-    if (cluster_.inventory().backend == Backend::nccl && !rounds.empty()) {
-      rounds.back().stage == Stage::job_sweep ? read_job_logs() : collect_logs();
+    const bool recorded = std::exchange(rounds_seen_, rounds.size()) < rounds.size();
+    if (cluster_.inventory().backend == Backend::nccl) {
+      recorded&& rounds.back().stage == Stage::job_sweep ? read_job_logs() : collect_logs();
     }
     output_.save(recorder_.journal());
   }
@@ -109,6 +110,7 @@ class JobRun {
   RunOutput& output_;
   std::vector<std::string> names_;  // of the job's members
   Inspector inspector_;
+  std::size_t rounds_seen_ = recorder_.observations().rounds.size();
 };
 
 }  // namespace

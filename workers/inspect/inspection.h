@@ -29,8 +29,8 @@ void inspect_pci_paths(const SystemFiles& files, NodeEvidence& node);
 void inspect_host(const SystemFiles& files, NodeEvidence& node);
 void inspect_kernel_log(const SystemFiles& files, Inspection& inspection);
 
-// From now on, this process samples the GPUs. inspect_gpus() then gives each one's worst moment
-// under load, since an idle GPU's clocks and link say little.
+// From now on, this process samples the GPUs. inspect_gpus() then gives a typical moment of
+// each under load, since an idle GPU's clocks and link say little.
 void watch_gpus_under_load();
 
 }  // namespace culprit
