@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -38,7 +37,8 @@ void sleep_on(std::vector<pollfd>& waits, Seconds longest) {
 }  // namespace
 
 ChildProcess::ChildProcess(const std::vector<std::string>& words, const Options& options) {
-  FdPair input = make_socket_pair(SOCK_STREAM);
+  // Not a socket, from which bash would take itself for a remote shell and run ~/.bashrc.
+  FdPair input = make_input_pipe();
   FdPair out = make_output_pipe();
   FdPair error = make_output_pipe();
   UniqueFd file;
@@ -59,7 +59,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& words, const Options&
     close_from(kGivenFileDescriptor + (file ? 1 : 0));
     become_program(words);
   }
-  input_socket_ = std::move(input.ours);
+  input_pipe_ = std::move(input.ours);
   output_pipe_ = std::move(out.ours);
   error_pipe_ = std::move(error.ours);
 }
@@ -86,9 +86,9 @@ void ChildProcess::kill_session() const {
 }
 
 std::optional<int> ChildProcess::pump() {
-  if (input_socket_ && input_sent_ < input_.size()) {
-    const ssize_t sent = ::send(input_socket_.get(), input_.data() + input_sent_,
-                                input_.size() - input_sent_, MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (input_pipe_ && input_sent_ < input_.size()) {
+    const ssize_t sent =
+        ::write(input_pipe_.get(), input_.data() + input_sent_, input_.size() - input_sent_);
     if (sent > 0) input_sent_ += sent;
     if (sent < 0 && errno != EAGAIN && errno != EINTR) close_input();
   }
@@ -102,8 +102,7 @@ std::optional<int> ChildProcess::pump() {
 }
 
 void ChildProcess::add_waits(std::vector<pollfd>& waits) const {
-  if (input_socket_ && input_sent_ < input_.size())
-    waits.push_back({input_socket_.get(), POLLOUT, 0});
+  if (input_pipe_ && input_sent_ < input_.size()) waits.push_back({input_pipe_.get(), POLLOUT, 0});
   if (output_pipe_) waits.push_back({output_pipe_.get(), POLLIN, 0});
   if (error_pipe_) waits.push_back({error_pipe_.get(), POLLIN, 0});
 }

@@ -32,7 +32,7 @@ class ChildProcess {
   ~ChildProcess();
 
   void give_input(std::string text) { input_ = std::move(text); }
-  void close_input() { input_socket_.reset(); }
+  void close_input() { input_pipe_.reset(); }
 
   // Moves its input and output along. Gives its wait status once it has ended.
   std::optional<int> pump();
@@ -50,7 +50,7 @@ class ChildProcess {
   void kill_session() const;
 
   pid_t pid_ = -1;
-  UniqueFd input_socket_;
+  UniqueFd input_pipe_;
   UniqueFd output_pipe_;
   UniqueFd error_pipe_;
   std::string input_;

@@ -23,13 +23,26 @@ FdPair make_socket_pair(int type) {
   return {UniqueFd(ends[0]), UniqueFd(ends[1])};
 }
 
-FdPair make_output_pipe() {
+namespace {
+
+// `ours` is 0 for the reading end, and 1 for the writing one.
+FdPair make_pipe(std::size_t ours) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
     throw CannotRun(fmt::format("cannot make a pipe: {}", std::strerror(errno)));
   }
-  ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
-  return {UniqueFd(ends[0]), UniqueFd(ends[1])};
+  ::fcntl(ends.at(ours), F_SETFL, O_NONBLOCK);
+  return {UniqueFd(ends.at(ours)), UniqueFd(ends.at(1 - ours))};
+}
+
+}  // namespace
+
+FdPair make_output_pipe() {
+  return make_pipe(0);
+}
+
+FdPair make_input_pipe() {
+  return make_pipe(1);
 }
 
 void end_with_parent(pid_t parent, int signal) {

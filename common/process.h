@@ -15,9 +15,10 @@ struct FdPair {
   UniqueFd theirs;
 };
 
-// Neither survives an exec. Each throws CannotRun.
+// None survives an exec. Each throws CannotRun.
 FdPair make_socket_pair(int type);
 FdPair make_output_pipe();  // we read, without blocking, what they write
+FdPair make_input_pipe();   // we write, without blocking, what they read
 
 // In a child just forked by `parent`: it gets `signal` when the parent ends, however that ends.
 void end_with_parent(pid_t parent, int signal);
