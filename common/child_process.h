@@ -31,7 +31,7 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
 
-  void give_input(std::string text) { input_ = std::move(text); }
+  void give_input(std::string_view text) { input_ += text; }
   void close_input() { input_pipe_.reset(); }
 
   // Moves its input and output along. Gives its wait status once it has ended.

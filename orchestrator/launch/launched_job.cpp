@@ -27,7 +27,11 @@ void remove_session_folder(pid_t mpirun) {
   for (fs::directory_iterator entry(base, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename();
-    if (!name.ends_with(fmt::format(".{}", ::geteuid())) || entry->is_symlink(ignored)) continue;
+    if (entry->is_symlink(ignored)) continue;
+    if (name == fmt::format("ompi.{}", mpirun)) {
+      fs::remove_all(entry->path(), ignored);  // later releases of Open MPI 5
+    }
+    if (!name.ends_with(fmt::format(".{}", ::geteuid()))) continue;
     if (name.starts_with("prterun.") &&
         name.ends_with(fmt::format(".{}.{}", mpirun, ::geteuid()))) {
       fs::remove_all(entry->path(), ignored);
@@ -43,11 +47,10 @@ void remove_session_folder(pid_t mpirun) {
 
 LaunchedJob::LaunchedJob(const LaunchLine& line, std::string briefing, RunOutput& output)
     : launcher_(line.words, {.orphan_signal = SIGTERM, .file = line.hostfile}),
+      briefing_(std::move(briefing)),
       output_(output),
       frames_([this](FrameKind kind, const std::string& text) { take(kind, text); },
-              [](std::string_view other) { write_all(STDERR_FILENO, printable(other) + '\n'); }) {
-  launcher_.give_input(std::move(briefing));
-}
+              [](std::string_view other) { write_all(STDERR_FILENO, printable(other) + '\n'); }) {}
 
 LaunchedJob::~LaunchedJob() {
   if (ends_within(clean_exit_ ? kCleanExitPatience : Seconds(0))) return;
@@ -83,8 +86,11 @@ bool LaunchedJob::follow() {
 }
 
 void LaunchedJob::take(FrameKind kind, const std::string& text) {
-  has_spoken_ = true;
   last_heard_ = Clock::now();
+  if (kind == FrameKind::want) {
+    return launcher_.give_input(briefing_piece(briefing_, parse_integer(text).value_or(0)));
+  }
+  has_spoken_ = true;
   const auto newline = text.find('\n');
   if (kind == FrameKind::journal) output_.append(text);
   if (kind == FrameKind::log) output_.write_log(text.substr(0, newline), text.substr(newline + 1));

@@ -36,6 +36,7 @@ class LaunchedJob {
   bool ends_within(Seconds wait);
 
   ChildProcess launcher_;
+  std::string briefing_;
   RunOutput& output_;
   FrameReader frames_;
   std::optional<int> wait_status_;

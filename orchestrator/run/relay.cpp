@@ -22,6 +22,10 @@ constexpr std::string_view kFrameMark = "@culprit ";
 constexpr std::size_t kFrameText = 900;
 constexpr std::size_t kLongestOutputLine = 65536;
 constexpr Seconds kHeartbeatEvery{1};
+// A piece is the line "OFFSET LENGTH TEXT", and fits one atomic write to a pipe. The briefing's own
+// final newline travels as a tab, which JSON never holds bare.
+constexpr std::size_t kPieceText = 4000;
+constexpr Seconds kAskAgainAfter{0.5};
 
 }  // namespace
 
@@ -91,22 +95,49 @@ Briefing parse_briefing(const std::string& line) {
   return briefing;
 }
 
+std::string briefing_piece(std::string_view briefing, std::size_t offset) {
+  std::string text(briefing.substr(std::min(offset, briefing.size()), kPieceText));
+  if (text.ends_with('\n')) text.back() = '\t';
+  return fmt::format("{} {} {}\n", offset, text.size(), text);
+}
+
+void BriefingAssembler::feed(std::string_view input) {
+  for (const char c : input) {
+    if (c != '\n') {
+      line_ += c;
+      continue;
+    }
+    const std::string line = std::exchange(line_, {});
+    std::string piece = line.substr(line.find(' ', line.find(' ') + 1) + 1);
+    if (line != fmt::format("{} {} {}", text_.size(), piece.size(), piece)) continue;
+    if (piece.ends_with('\t')) piece.back() = '\n';
+    text_ += piece;
+  }
+}
+
 Briefing RelayOutput::receive_briefing(Seconds limit) {
-  std::string line;
-  pollfd input{STDIN_FILENO, POLLIN, 0};
-  for (Deadline deadline = deadline_in(limit); !line.ends_with('\n');) {
+  BriefingAssembler briefing;
+  pollfd readable{STDIN_FILENO, POLLIN, 0};
+  Deadline next_request = Clock::now();
+  for (Deadline deadline = deadline_in(limit); !briefing.is_whole();) {
     throw_if_interrupted();
-    const std::size_t before = line.size();
-    if (!read_available(STDIN_FILENO, line) || Clock::now() >= deadline) {
+    const std::size_t before = briefing.text().size();
+    if (Clock::now() >= next_request) {
+      send(FrameKind::want, std::to_string(before));
+      next_request = deadline_in(kAskAgainAfter);
+    }
+    ::poll(&readable, 1, 100);
+    std::string input;
+    if (!read_available(STDIN_FILENO, input) || Clock::now() >= deadline) {
       throw CannotRun("the launcher does not pass its standard input on to rank 0");
     }
-    if (line.size() > before) {
+    briefing.feed(input);
+    if (briefing.text().size() > before) {
       deadline = deadline_in(limit);
-    } else {
-      ::poll(&input, 1, 100);
+      next_request = Clock::now();
     }
   }
-  return parse_briefing(line);
+  return parse_briefing(briefing.text());
 }
 
 void RelayOutput::write_log(const std::string& name, const std::string& text) {

@@ -11,11 +11,12 @@
 namespace culprit {
 
 // How rank 0 and `launch` talk, with no shared file system: through the standard input and output
-// that the launcher forwards. One line of briefing goes in, and frames come out.
+// that the launcher forwards. A briefing goes in, and frames come out. Open MPI 5 drops input that
+// comes early or fast, so rank 0 asks for the briefing piece by piece, and asks again if need be.
 
-enum class FrameKind { alive, journal, log, status };
+enum class FrameKind { alive, journal, log, status, want };
 constexpr auto names_of(FrameKind /*tag*/) {
-  return std::array{"alive", "journal", "log", "status"};
+  return std::array{"alive", "journal", "log", "status", "want"};
 }
 
 // A message as short lines, which survive a launcher that labels or wraps its ranks' output.
@@ -44,6 +45,21 @@ class FrameReader {
 std::string briefing_line(const std::vector<ListedHost>& hosts,
                           const std::vector<Finding>& findings, const std::string& journal);
 Briefing parse_briefing(const std::string& line);
+
+// The answer to a `want` frame: the piece of the briefing that starts at `offset`.
+std::string briefing_piece(std::string_view briefing, std::size_t offset);
+
+// Puts those pieces together. Whatever is not the next piece, whole, is passed over.
+class BriefingAssembler {
+ public:
+  void feed(std::string_view input);
+  const std::string& text() const { return text_; }
+  bool is_whole() const { return text_.ends_with('\n'); }
+
+ private:
+  std::string line_;
+  std::string text_;
+};
 
 // Rank 0's end.
 class RelayOutput : public RunOutput {

@@ -10,7 +10,7 @@ test_bench_on_the_host_backend_reaches_the_shaped_rate() {
   expect_status 0 netlab --hosts 3 -- mpirun --hostfile /run/netlab/hostfile "$CULPRIT" bench -b 64K -e 1M -f 4 -n 5
   expect_equal "$(awk '!/^#/ && NF { print $1, NF, $9, $13 }' stdout | xargs)" "65536 13 0 0 262144 13 0 0 1048576 13 0 0"
   expect_text stdout "# Out of bounds values : 0 OK"
-  culprit explain stdout --format json >explained
+  culprit explain stdout --link-rate 100M --format json >explained
   expect_json explained '.facts | .ranks == 3 and .nodes == 3 and .peak_busbw_gbs >= 0.01 and .peak_busbw_gbs <= 0.03'
 }
 

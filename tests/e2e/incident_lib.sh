@@ -56,10 +56,14 @@ process_on() { # HOST NAME
 
 # Processes, listening ports and temporary files. A host that was halted cannot clear up.
 leftovers() {
-  local host halted=() stopped
+  local host folder halted=() stopped
   while read -r host _; do
     if [[ -e $NETLAB/state/$host/crashed || -e $NETLAB/state/$host/frozen ]]; then
       halted+=(-not -path "*ompi.$host.*")
+      # Open MPI 5 has the host's name only inside the folder.
+      for folder in "$NETLAB"/tmp/*; do
+        [[ ! -e $folder/pmix.$host.tool ]] || halted+=(-not -path "$folder" -not -path "$folder/*")
+      done
     else
       ip netns exec "$host" ss --no-header --listening --tcp
     fi

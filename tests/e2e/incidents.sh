@@ -42,6 +42,12 @@ halt_under_mpirun() { # crash|freeze
   start_mpirun --out out
   after_round 1
   netlab "$1" n05
+  if [[ $1 == crash && $(mpirun --version) == *' 5.'* ]]; then
+    # Open MPI 5 kills every rank at once, which leaves the report of the last round.
+    wait_until 60 has_ended "$job" || fail "mpirun did not end"
+    expect_json out/report.json '.verdict != "healthy" and (.complete | not)'
+    return
+  fi
   wait_until 60 grep -q '^DEGRADED\|^INCONCLUSIVE' stdout || fail "no report"
   expect_json out/report.json '.verdict != "healthy" and all(.culprits[]; .node == "n05" or .node == "n03")'
   expect_json out/report.json 'any(.culprits[]; .node == "n05")'

@@ -57,6 +57,20 @@ TEST(Briefing, NodesTakeTheListsNamesOrderAndSlots) {
   EXPECT_EQ(census.lost[0].node, 1);
 }
 
+TEST(Briefing, ArrivesWholeThoughPiecesAreLostCutOrRepeated) {
+  std::string journal;
+  for (int line = 0; line < 3000; ++line) journal += fmt::format("{} \t a line\n", line);
+  const std::string sent = briefing_line({}, {}, journal);
+  BriefingAssembler received;
+  for (int turn = 0; turn < 100 && !received.is_whole(); ++turn) {
+    const std::string piece = briefing_piece(sent, received.text().size());
+    const std::array mishaps{std::string(), piece.substr(0, 50), piece, piece.substr(50),
+                             piece + piece};
+    received.feed(mishaps.at(turn % mishaps.size()));
+  }
+  EXPECT_EQ(received.text(), sent);
+}
+
 TEST(Briefing, AResumedRunKeepsItsInventory) {
   const Inventory earlier = live_census({"a", "b", "c"}).inventory;
   const Census census = with_earlier_inventory(live_census({"c", "new", "a"}), earlier, {});
