@@ -24,15 +24,28 @@ const NcclDeviceList* list_for(const LoggedHost& host, DeviceNumber device) {
 }
 
 ChannelTally* tally_for(LoggedHost& host, std::string_view transport, DeviceNumber device,
-                        const Collector& out) {
+                        bool doubtful, const Collector& out) {
   constexpr std::size_t kMostTallies = 256;
   for (ChannelTally& tally : host.tallies) {
-    if (tally.device == device && tally.use.transport == transport) return &tally;
+    if (tally.device == device && tally.use.transport == transport && tally.doubtful == doubtful) {
+      return &tally;
+    }
   }
   if (host.tallies.size() >= kMostTallies || transport != printable(transport)) return nullptr;
-  host.tallies.push_back(
-      {.device = device, .use = {.transport = std::string(transport), .where = out.where()}});
+  host.tallies.push_back({.device = device,
+                          .use = {.transport = std::string(transport), .where = out.where()},
+                          .doubtful = doubtful});
   return &host.tallies.back();
+}
+
+// One line may have been cut just before its "/GDRDMA". Several, on a NIC that never shows it, were
+// not.
+bool is_believed(const ChannelTally& tally, const LoggedHost& host) {
+  if (!tally.doubtful) return true;
+  return tally.use.sends + tally.use.receives > 1 &&
+         std::ranges::none_of(host.tallies, [&](const ChannelTally& other) {
+           return other.device == tally.device && other.use.gpudirect > 0;
+         });
 }
 
 }  // namespace
@@ -65,7 +78,7 @@ std::string LoggedHost::name_of(DeviceNumber device) const {
     const bool shared = path.starts_with("SHM") || path.starts_with("direct shared");
     if (!shared && !path.starts_with("P2P")) return;
     out.job.nvlink_between_nodes |= path.starts_with("P2P/MNNVL");
-    if (ChannelTally* tally = tally_for(host, shared ? "SHM" : "P2P", {}, out)) {
+    if (ChannelTally* tally = tally_for(host, shared ? "SHM" : "P2P", {}, false, out)) {
       tally->channels |= channel_bit;
       ++tally->use.sends;
     }
@@ -80,8 +93,9 @@ std::string LoggedHost::name_of(DeviceNumber device) const {
   const bool proxied = take(path, "(") && take_number(path) && take(path, ")");
   const bool gpudirect = path.starts_with("/GDRDMA");
   const bool whole = trim(path).empty() || path.starts_with("/Shared") || path.starts_with(' ');
-  if (device.number < 0 || (!gpudirect && (cut || !whole))) return;
-  ChannelTally* tally = tally_for(host, transport, device, out);
+  if (device.number < 0 || (!gpudirect && !whole)) return;
+  const bool doubtful = cut && !gpudirect;
+  ChannelTally* tally = tally_for(host, transport, device, doubtful, out);
   if (tally == nullptr || tally->use.sends + tally->use.receives == INT32_MAX) return;
   const bool sends = ends.ends_with("[send] ");
   tally->channels |= channel_bit;
@@ -90,7 +104,7 @@ std::string LoggedHost::name_of(DeviceNumber device) const {
   tally->use.proxied += proxied ? 1 : 0;
 
   // Sends and receives between any two ranks cross rails by their nature.
-  if (channel_bit == 0 || transport == "NET/Socket") return;
+  if (doubtful || channel_bit == 0 || transport == "NET/Socket") return;
   const auto key = std::hash<std::string_view>()(ends.substr(0, ends.rfind('['))) + *channel;
   add_end(key, sends, {&host, device, bit_for(device.number)}, out.place);
 }
@@ -110,6 +124,7 @@ void ChannelReader::add_end(std::uint64_t key, bool sends, const End& end, const
 void ChannelReader::finish(LoggedHost& host) {
   std::vector<ChannelUse>& uses = host.node->nccl.uses;
   for (ChannelTally& tally : host.tallies) {
+    if (!is_believed(tally, host)) continue;
     const std::string& transport = tally.use.transport;
     if (transport == "NET/Socket") {
       tally.use.device = fmt::format("#{}", tally.device.number);

@@ -21,6 +21,7 @@ struct ChannelTally {
   DeviceNumber device;
   std::uint64_t channels = 0;  // a bit for each
   ChannelUse use;
+  bool doubtful = false;  // of lines that another ran into, and that may have lost their end
 };
 
 // A node as NCCL's log shows it.
