@@ -27,10 +27,28 @@ constexpr Seconds kHeartbeatEvery{1};
 constexpr std::size_t kPieceText = 4000;
 constexpr Seconds kAskAgainAfter{0.5};
 
+// Open MPI 4 labels each block that it reads, so a label like the line's first can stand anywhere.
+std::string without_labels(std::string_view line) {
+  constexpr std::string_view kLabelEnd = "<stdout>:";
+  std::string bare(line);
+  const auto stem = bare.find(kLabelEnd);
+  for (auto at = stem; at != std::string::npos && at >= stem; at = bare.find(kLabelEnd)) {
+    bare.erase(at - stem, stem + kLabelEnd.size());
+  }
+  return bare;
+}
+
 }  // namespace
 
 std::string frame_lines(FrameKind kind, std::string_view text) {
-  const std::string escaped = Json(text).dump(-1, ' ', true, Json::error_handler_t::replace);
+  std::string escaped;
+  for (const char c : Json(text).dump(-1, ' ', true, Json::error_handler_t::replace)) {
+    if (c == '<') {
+      escaped += "\\u003c";  // so that no text passes for a label
+    } else {
+      escaped += c;
+    }
+  }
   std::string lines;
   for (std::size_t at = 0; at < escaped.size(); at += kFrameText) {
     lines += fmt::format("{}{} {}{}$\n", kFrameMark, name_of(kind),
@@ -48,9 +66,10 @@ void FrameReader::feed(std::string_view output) {
 }
 
 void FrameReader::read_line(std::string_view line) {
-  const auto mark = line.find(kFrameMark);
-  if (mark == std::string_view::npos) return other_(line);
-  line = trim(line.substr(mark + kFrameMark.size()));
+  const std::string bare = without_labels(line);
+  const auto mark = bare.find(kFrameMark);
+  if (mark == std::string::npos) return other_(line);
+  line = trim(std::string_view(bare).substr(mark + kFrameMark.size()));
   const auto space = line.find(' ');
   const auto damaged = [] {
     return CannotRun(

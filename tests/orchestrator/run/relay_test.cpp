@@ -39,6 +39,19 @@ Census live_census(const std::vector<std::string>& names) {
   return census;
 }
 
+TEST(Frames, SurviveALabelAtAnyPlaceInALine) {
+  const std::string text = "a log with [1,0]<stdout>: in it";
+  const std::string label = "[1,0]<stdout>:";
+  const std::string line = frame_lines(FrameKind::log, text);
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    std::string taken;
+    FrameReader reader([&](FrameKind, const std::string& message) { taken = message; },
+                       [](std::string_view) {});
+    reader.feed(label + std::string(line).insert(at, label));
+    EXPECT_EQ(taken, text) << at;
+  }
+}
+
 TEST(Briefing, NodesTakeTheListsNamesOrderAndSlots) {
   const Briefing briefing = parse_briefing(briefing_line({{{.name = "a", .slots = 8}, "m2"},
                                                           {{.name = "gone"}, "", "no route"},
