@@ -110,12 +110,17 @@ test_a_run_that_is_cut_off_resumes() {
 }
 
 harass_the_probes() {
+  # Most ports are open for a moment only, but the hung probe's partner waits with its own open.
+  local host pests=()
+  while read -r host _; do
+    ip netns exec "$host" python3 "$ROOT/tests/lab/pester.py" pestered &
+    pests+=($!)
+  done <"$NETLAB/hostfile"
   start_launch --out out --port-range 41000-41199
-  ip netns exec n02 python3 "$ROOT/tests/lab/pester.py" pestered &
   after_round 1
   kill -STOP "$(process_on n04 culprit-probe)"
   expect_end "$job" 60 1
-  kill $!
+  kill "${pests[@]}"
   expect_nothing_left
 }
 

@@ -37,7 +37,7 @@ def main() -> None:
             with open(sys.argv[1], "a") as notes:
                 print(place[1], file=notes)
         known = now
-        time.sleep(0.001)
+        time.sleep(0.005)
 
 
 if __name__ == "__main__":
