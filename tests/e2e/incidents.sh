@@ -110,17 +110,18 @@ test_a_run_that_is_cut_off_resumes() {
 }
 
 harass_the_probes() {
-  # Most ports are open for a moment only, but the hung probe's partner waits with its own open.
-  local host pests=()
-  while read -r host _; do
-    ip netns exec "$host" python3 "$ROOT/tests/lab/pester.py" pestered &
-    pests+=($!)
-  done <"$NETLAB/hostfile"
+  # A port is open for a moment only, so n02's true peers are kept waiting until junk has reached it.
+  ip netns exec n02 nft 'add table inet wait; add chain inet wait in { type filter hook input priority 0; }
+    add rule inet wait in iifname != "lo" tcp dport 41000-41199 drop'
+  ip netns exec n02 python3 "$ROOT/tests/lab/pester.py" pestered &
+  local pest=$!
   start_launch --out out --port-range 41000-41199
+  wait_until 60 test -s pestered || fail "no junk reached a probe"
+  ip netns exec n02 nft delete table inet wait
   after_round 1
   kill -STOP "$(process_on n04 culprit-probe)"
   expect_end "$job" 60 1
-  kill "${pests[@]}"
+  kill "$pest"
   expect_nothing_left
 }
 
