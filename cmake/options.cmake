@@ -31,7 +31,7 @@ endif()
 if(CULPRIT_SANITIZE)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    # These halve the time to compile. ASan still catches the use of a null or stray pointer.
+    # These cut a third off the build. ASan still catches the use of a null or stray pointer.
     add_compile_options(--param=asan-instrumentation-with-call-threshold=0
                         -fno-sanitize=null,alignment,pointer-overflow)
   endif()
